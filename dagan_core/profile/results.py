@@ -1,0 +1,115 @@
+"""What a profile of two tables finds."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+Mechanism = Literal["no gaps", "all missing", "nothing", "other columns", "own value"]
+ValueCause = Literal["unchanged", "not compared", "other columns", "own value", "shifted"]
+
+
+class Driver(BaseModel):
+    """A column whose values predict another's gaps, with a strength from 0 (not at all) to 1 (wholly)."""
+
+    column: str
+    strength: float
+
+
+class Gaps(BaseModel):
+    """One column's gaps in one table. `depends_on` is where the evidence points, never a proof."""
+
+    rate: float
+    depends_on: Mechanism
+    drivers: list[Driver] = []
+
+
+class ValueShift(BaseModel):
+    """How a column's observed values differ between the two tables, and what accounts for it.
+
+    `distance` is the share of one table's values that would have to move to match the other's. `cause` is
+    "other columns" or "own value" where gaps can account for the difference, and "shifted" where they cannot.
+    """
+
+    distance: float
+    p_value: float
+    cause: ValueCause
+
+
+class ColumnShift(BaseModel):
+    """One column in the source and the target. `p_value` tests the change in rate, adjusted for all columns."""
+
+    name: str
+    source: Gaps
+    target: Gaps
+    change_interval: tuple[float, float]
+    p_value: float
+    significant: bool
+    values: ValueShift
+
+    @property
+    def change(self) -> float:
+        return self.target.rate - self.source.rate
+
+    @property
+    def evidence(self) -> str:
+        """What the gaps seem to depend on, and whether values shifted too, in words."""
+        parts = []
+        for table, gaps in (("target", self.target), ("source", self.source)):
+            if gaps.depends_on == "own value":
+                parts.append(f"{table} gaps seem to depend on the value itself")
+            elif gaps.depends_on == "other columns":
+                parts.append(f"{table} gaps follow {', '.join(driver.column for driver in gaps.drivers)}")
+            elif gaps.depends_on == "nothing":
+                parts.append(f"{table} gaps look random")
+            elif gaps.depends_on == "all missing":
+                parts.append(f"empty in the {table}")
+        if self.values.cause == "shifted":
+            parts.append(f"{self.values.distance:.0%} of values shifted, which gaps do not explain")
+        return "; ".join(parts) or "no gaps"
+
+
+class Block(BaseModel):
+    """Columns that go missing together: their gaps' mean correlation, and the share of rows that lack them all."""
+
+    columns: list[str]
+    correlation: float
+    rate: float
+
+
+class GapMap(BaseModel):
+    """A picture of a table's gaps that holds none of its values.
+
+    `runs[column]` gives the lengths of alternating stretches of missing and observed cells, missing first, along
+    `rows` sampled rows that are ordered so that like patterns lie together. `rates` are over the whole table.
+    """
+
+    rows: int
+    rates: dict[str, float]
+    runs: dict[str, list[int]]
+
+
+class ShiftProfile(BaseModel):
+    """How a target's gaps and values differ from the source's."""
+
+    source_rows: int
+    target_rows: int
+    columns: list[ColumnShift]
+    source_blocks: list[Block]
+    target_blocks: list[Block]
+    source_map: GapMap
+    target_map: GapMap
+
+    @property
+    def changed(self) -> list[ColumnShift]:
+        """The columns whose missing rate changed significantly, the largest change first."""
+        return [column for column in self.ranked if column.significant]
+
+    @property
+    def ranked(self) -> list[ColumnShift]:
+        """All columns: significant changes of rate by size, then differences in values, then the rest."""
+
+        def interest(column: ColumnShift) -> tuple[float, float, float]:
+            differs = column.values.cause not in ("unchanged", "not compared")
+            return abs(column.change) * column.significant, column.values.distance * differs, column.target.rate
+
+        return sorted(self.columns, key=interest, reverse=True)
