@@ -1,8 +1,12 @@
-"""How many cores to use, and running independent jobs on them."""
+"""How many cores to use, and running independent jobs on them.
+
+Every job is single-threaded and seeded on its own, so results do not depend on the number of cores.
+"""
 
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -17,6 +21,20 @@ def available_cores() -> int:
 
 
 def run_together(jobs: Iterable[Callable[[], T]]) -> list[T]:
-    """Run single-threaded jobs, one to a core, and return their results in order."""
-    with ThreadPoolExecutor(available_cores()) as pool:
-        return list(pool.map(lambda job: job(), jobs))
+    """Run jobs, one to a core, and return their results in order.
+
+    All callers in the process share the same workers, so stages that run side by side never oversubscribe the
+    cores. For the same reason a job must not call this function: it would wait for its own worker.
+    """
+    futures = [_workers(os.getpid()).submit(job) for job in jobs]
+    try:
+        return [future.result() for future in futures]
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+@cache
+def _workers(process: int) -> ThreadPoolExecutor:
+    """Keyed on the process, because a forked child inherits the pool without its threads."""
+    return ThreadPoolExecutor(available_cores(), thread_name_prefix=f"dagan-{process}")

@@ -1,0 +1,163 @@
+"""The source and the targets as the stages see them, and which of their rows may be used for what."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from dagan_core.scoring.encoding import Encoding
+from dagan_core.scoring.errors import InputError
+from dagan_core.scoring.manifest import read_manifest, write_manifest
+from dagan_core.scoring.schema import Label, Schema
+
+UNLABELLED = -1
+HELD_SHARE, TUNING_SHARE = 0.15, 0.10
+
+
+@dataclass(frozen=True)
+class JudgingRows:
+    """Labelled rows that no model was trained on. Copies of one row share a unit, and are resampled together."""
+
+    rows: pd.DataFrame
+    labels: np.ndarray
+    units: np.ndarray
+
+
+@dataclass(frozen=True)
+class Source:
+    """The labelled table.
+
+    A row's part follows from a hash of its coerced cells, so it stays the same in every version that is compared,
+    and duplicates never straddle two parts. `held` rows only judge. `tuning` rows stop training early and weigh the
+    classifiers. Generators and classifiers learn from the labels of `training` rows alone.
+    """
+
+    encoding: Encoding
+    rows: pd.DataFrame  # coerced
+    labels: np.ndarray  # (rows,) class numbers, or UNLABELLED
+
+    @classmethod
+    def prepare(cls, frame: pd.DataFrame, schema: Schema) -> Self:
+        assert schema.label is not None
+        encoding = Encoding(schema)
+        if not encoding.columns:
+            raise InputError(f'The source has no column to predict "{schema.label.name}" from.')
+        return cls(encoding, schema.coerce(frame).reset_index(drop=True), _read_labels(frame, schema.label))
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoding.schema
+
+    @property
+    def classes(self) -> int:
+        assert self.schema.label is not None
+        return len(self.schema.label.classes)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """(rows, width)."""
+        return self.encoding.encode(self.rows)
+
+    @cached_property
+    def training(self) -> np.ndarray:
+        training = (self.labels != UNLABELLED) & (self._lots >= HELD_SHARE + TUNING_SHARE)
+        # A class of a few rows may have none left to learn from; it then keeps them all.
+        return training | np.isin(self.labels, np.setdiff1d(np.arange(self.classes), self.labels[training]))
+
+    @cached_property
+    def held(self) -> np.ndarray:
+        return (self.labels != UNLABELLED) & ~self.training & (self._lots < HELD_SHARE)
+
+    @cached_property
+    def tuning(self) -> np.ndarray:
+        return (self.labels != UNLABELLED) & ~self.training & ~self.held
+
+    @cached_property
+    def _lots(self) -> np.ndarray:
+        return _draw_lots(self.rows, self.labels)
+
+    def decode(self, values: np.ndarray) -> pd.DataFrame:
+        return self.encoding.decode(values)
+
+    def judging(self) -> JudgingRows:
+        return JudgingRows(self.rows[self.held], self.labels[self.held], np.flatnonzero(self.held))
+
+    def save(self, folder: Path) -> None:
+        write_manifest(folder, "source", 1, {"encoding": self.encoding.to_dict()})
+        _save_rows(folder, self.rows, self.labels)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        encoding = Encoding.from_dict(read_manifest(folder, "source", 1)["encoding"])
+        return cls(encoding, *_load_rows(folder, encoding.schema))
+
+
+@dataclass(frozen=True)
+class Target:
+    """A table to adapt to. Of its labelled rows, if any, half train the classifier and half judge it."""
+
+    encoding: Encoding
+    rows: pd.DataFrame  # coerced
+    labels: np.ndarray  # (rows,) class numbers, or UNLABELLED
+
+    @classmethod
+    def prepare(cls, source: Source, frame: pd.DataFrame) -> Self:
+        assert source.schema.label is not None
+        if frame.empty:
+            raise InputError("A target has no rows.")
+        rows = source.schema.coerce(frame).reset_index(drop=True)
+        return cls(source.encoding, rows, _read_labels(frame, source.schema.label))
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """(rows, width)."""
+        return self.encoding.encode(self.rows)
+
+    @cached_property
+    def training(self) -> np.ndarray:
+        labelled = self.labels != UNLABELLED
+        labelled[labelled] = _draw_lots(self.rows[labelled], self.labels[labelled]) >= 0.5
+        return labelled
+
+    def judging(self) -> JudgingRows:
+        judging = (self.labels != UNLABELLED) & ~self.training
+        return JudgingRows(self.rows[judging], self.labels[judging], np.flatnonzero(judging))
+
+    def save(self, folder: Path) -> None:
+        write_manifest(folder, "target", 1, {"encoding": self.encoding.to_dict()})
+        _save_rows(folder, self.rows, self.labels)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        encoding = Encoding.from_dict(read_manifest(folder, "target", 1)["encoding"])
+        return cls(encoding, *_load_rows(folder, encoding.schema))
+
+
+def _read_labels(frame: pd.DataFrame, label: Label) -> np.ndarray:
+    return label.encode(frame[label.name]) if label.name in frame else np.full(len(frame), UNLABELLED)
+
+
+def _draw_lots(rows: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
+    """(rows,) a number in [0, 1) for each row, from its cells alone, whatever the order of rows and columns.
+
+    In a table of a few coarse columns most rows repeat by chance, and keeping repeats together would hold out whole
+    kinds of row. There, the n-th repeat of a row and its label draws a lot of its own.
+    """
+    hashes = pd.util.hash_pandas_object(rows[sorted(rows.columns)], index=False).reset_index(drop=True)
+    if hashes.nunique() < len(hashes) / 2:
+        repeats = pd.DataFrame({"row": hashes, "repeat": hashes.groupby([hashes, labels]).cumcount()})
+        hashes = pd.util.hash_pandas_object(repeats, index=False)
+    return pd.util.hash_array(hashes.to_numpy()) / 2.0**64
+
+
+def _save_rows(folder: Path, rows: pd.DataFrame, labels: np.ndarray) -> None:
+    rows.to_parquet(folder / "rows.parquet")
+    np.save(folder / "labels.npy", labels)
+
+
+def _load_rows(folder: Path, schema: Schema) -> tuple[pd.DataFrame, np.ndarray]:
+    # Parquet forgets unused categories, which coercion restores.
+    return schema.coerce(pd.read_parquet(folder / "rows.parquet")), np.load(folder / "labels.npy")

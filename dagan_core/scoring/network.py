@@ -1,0 +1,88 @@
+"""A trained perceptron, in numpy."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+
+from .manifest import read_manifest, write_manifest
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """(rows, classes) probabilities, in double precision."""
+    odds = np.exp(logits - logits.max(1, keepdims=True), dtype=float)
+    return odds / odds.sum(1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class NetworkInputs:
+    """Turns encoded values into a network's inputs.
+
+    A number is interpolated from its column's `knots` to their `positions`; a gap stands at 0 and, with `flag_gaps`,
+    raises a flag. A category with `codes[j]` codes is one-hot, with one more slot for the gap.
+    """
+
+    codes: list[int]
+    knots: list[list[float]]
+    positions: list[list[float]]
+    flag_gaps: bool = True
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum([0, *(count + 1 if count else 1 + self.flag_gaps for count in self.codes)])
+
+    @cached_property
+    def _curves(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [(np.array(k), np.array(p)) for k, p in zip(self.knots, self.positions, strict=True)]
+
+    @property
+    def width(self) -> int:
+        return int(self._starts[-1])
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """(rows, width) from (rows, columns)."""
+        inputs, rows = np.zeros((len(values), self.width), np.float32), np.arange(len(values))
+        for cells, count, start, curve in zip(values.T, self.codes, self._starts, self._curves, strict=False):
+            missing = np.isnan(cells)
+            if count:
+                inputs[rows, start + np.where(missing, count, np.minimum(cells, count - 1)).astype(int)] = 1
+                continue
+            inputs[:, start] = np.where(missing, 0, np.interp(cells, *curve))
+            if self.flag_gaps:
+                inputs[:, start + 1] = missing
+        return inputs
+
+
+@dataclass(frozen=True)
+class Network:
+    """`weights[i]` is (outputs, inputs). The last layer gives one logit a class."""
+
+    kind: ClassVar[str] = "network"
+
+    inputs: NetworkInputs
+    weights: list[np.ndarray]
+    biases: list[np.ndarray]
+    activation: Literal["silu", "relu"] = "silu"
+
+    def logits(self, values: np.ndarray) -> np.ndarray:
+        """(rows, classes). Double precision keeps a row's answer the same in a batch of any size."""
+        hidden = self.inputs(values).astype(float)
+        for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
+            hidden = hidden @ weight.T + bias
+            hidden = np.maximum(hidden, 0) if self.activation == "relu" else hidden / (1 + np.exp(-hidden.clip(-50)))
+        return hidden @ self.weights[-1].T + self.biases[-1]
+
+    def save(self, folder: Path) -> None:
+        inputs = {name: getattr(self.inputs, name) for name in ("codes", "knots", "positions", "flag_gaps")}
+        write_manifest(folder, self.kind, 1, {"inputs": inputs, "activation": self.activation})
+        np.savez(folder / "weights.npz", *self.weights)
+        np.savez(folder / "biases.npz", *self.biases)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        stored = read_manifest(folder, cls.kind, 1)
+        with np.load(folder / "weights.npz") as weights, np.load(folder / "biases.npz") as biases:
+            layers = list(weights.values()), list(biases.values())
+        return cls(NetworkInputs(**stored["inputs"]), *layers, stored["activation"])

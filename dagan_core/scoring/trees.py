@@ -1,0 +1,46 @@
+"""Trained gradient-boosted trees."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+
+import lightgbm as lgb
+import numpy as np
+
+from .manifest import read_manifest, write_manifest
+
+ROWS_WORTH_THREADS = 2_000
+
+
+def code_gaps(values: np.ndarray, gap_codes: list[float | None]) -> np.ndarray:
+    """Replace each column's gaps by its entry in `gap_codes`, where it has one."""
+    return np.where(np.isnan(values), np.array(gap_codes, float), values)
+
+
+@dataclass(frozen=True)
+class Trees:
+    """A LightGBM booster.
+
+    `gap_codes` mends two of its habits: it reads a gap as 0 in a number that had none in training, and it cannot
+    choose the side that a category's gaps go to. The first get their median, the second a code of their own.
+    """
+
+    kind: ClassVar[str] = "trees"
+
+    booster: lgb.Booster
+    gap_codes: list[float | None]
+
+    def logits(self, values: np.ndarray) -> np.ndarray:
+        """(rows, classes)."""
+        threads = 0 if len(values) >= ROWS_WORTH_THREADS else 1
+        scores = np.asarray(self.booster.predict(code_gaps(values, self.gap_codes), raw_score=True, num_threads=threads))
+        return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
+
+    def save(self, folder: Path) -> None:
+        write_manifest(folder, self.kind, 1, {"gap_codes": self.gap_codes})
+        (folder / "booster.txt").write_text(self.booster.model_to_string(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        gap_codes = read_manifest(folder, cls.kind, 1)["gap_codes"]
+        return cls(lgb.Booster(model_str=(folder / "booster.txt").read_text(encoding="utf-8")), gap_codes)
