@@ -1,0 +1,138 @@
+"""Compare the candidate with the unadapted model and the champion, on every target and on the source."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dagan_core.augmented import Augmented
+from dagan_core.datasets import JudgingRows, Source, Target
+from dagan_core.evaluation.bootstrap import Bootstrap, gain, score
+from dagan_core.evaluation.metrics import row_losses
+from dagan_core.evaluation.predictions import Classifier, Predictions, predict
+from dagan_core.evaluation.results import Evaluation, Gain, Judgement, TargetEvaluation
+from dagan_core.evaluation.trust import doubts_about, flattery, labels_outrank
+
+_MOST_UNITS, _FEWEST_UNITS = 20_000, 2_000
+_MOST_PROBABILITIES = 500_000
+_ENOUGH_COPIED_ROWS = 8_000
+
+
+class _ChampionFault(Exception):
+    """The champion cannot score the rows that it is to be judged on."""
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """A judgement with what pooling needs: each model's mean loss, shape (1 + draws,), and the allowance by rival."""
+
+    judgement: Judgement
+    losses: dict[str, np.ndarray]
+    allowances: dict[str, float]
+
+
+def evaluate(
+    source: Source,
+    targets: Mapping[str, Target],
+    augmented: Mapping[str, Augmented],
+    candidate: Classifier,
+    unadapted: Classifier,
+    champion: Classifier | None,
+    seed: int,
+) -> Evaluation:
+    """Judge the models on held-out source rows, as they are and re-masked like each target, and on target labels."""
+    models = {"candidate": candidate, "unadapted": unadapted}
+    if champion is None:
+        return _evaluate(source, targets, augmented, models, seed)
+    try:
+        return _evaluate(source, targets, augmented, models | {"champion": champion}, seed)
+    except _ChampionFault as fault:
+        return _evaluate(source, targets, augmented, models, seed).model_copy(update={"champion_fault": str(fault)})
+
+
+def _evaluate(
+    source: Source,
+    targets: Mapping[str, Target],
+    augmented: Mapping[str, Augmented],
+    models: dict[str, Classifier],
+    seed: int,
+) -> Evaluation:
+    assert source.schema.label is not None
+    classes = source.schema.label.classes
+    most = int(np.clip(_MOST_PROBABILITIES // len(classes), _FEWEST_UNITS, _MOST_UNITS))
+    rng = np.random.default_rng(seed)
+    held = source.judging()
+    # One bootstrap for all targets: their estimates rest on the same source rows, and so err together.
+    sampled = np.concatenate([made.origins for made in augmented.values()] or [held.units])
+    shared = Bootstrap(np.intersect1d(held.units, sampled), most, rng)
+    on_source = _judge(held, shared, models, classes)
+
+    evaluations, deciding = {}, []
+    for name, target in targets.items():
+        made, labelled = augmented[name], target.judging()
+        estimate = _judge(made.judging(source), shared, models, classes, made.invented_share)
+        measured = (
+            _judge(labelled, Bootstrap(labelled.units, most, rng), models, classes) if len(labelled.labels) else None
+        )
+        outranked = measured is not None and labels_outrank(measured.judgement)
+        deciding.append(measured if measured and outranked else estimate)
+        evaluations[name] = TargetEvaluation(
+            estimate=estimate.judgement,
+            measured=measured.judgement if measured else None,
+            basis="labels" if outranked else "estimate",
+            two_sample_auc=made.two_sample_auc,
+            invented_share=made.invented_share,
+            doubts=[] if outranked else doubts_about(estimate.judgement, made.two_sample_auc),
+        )
+    over_champion = _pool(deciding or [on_source]) if "champion" in models else None
+    return Evaluation(targets=evaluations, source=on_source.judgement, over_champion=over_champion)
+
+
+def _judge(
+    judging: JudgingRows,
+    bootstrap: Bootstrap,
+    models: dict[str, Classifier],
+    classes: Sequence[Any],
+    invented_share: float | None = None,
+) -> _Trial:
+    """Score every model on one set of rows. Real rows have no `invented_share`, and need no allowance."""
+    copy = pd.Series(judging.units).groupby(judging.units).cumcount().to_numpy()
+    kept = np.isin(judging.units, bootstrap.units) & (copy * len(bootstrap.units) < _ENOUGH_COPIED_ROWS)
+    rows, labels, units = judging.rows[kept], judging.labels[kept], judging.units[kept]
+    resampled = bootstrap.over(units)
+    answers: dict[str, Predictions] = {}
+    for role, model in models.items():
+        try:
+            answers[role] = predict(model, rows, classes)
+        except (ValueError, KeyError, TypeError) as error:
+            if role != "champion":
+                raise
+            raise _ChampionFault(str(error)) from error
+
+    losses = {role: resampled.means(row_losses(labels, answer.proba)) for role, answer in answers.items()}
+    allowances = dict.fromkeys(answers.keys() - {"candidate"}, 0.0)
+    if invented_share is not None:
+        for rival in allowances:
+            charge = flattery(answers["candidate"].proba, answers[rival].proba, invented_share)
+            # Only a gain is discounted, or many unchanged targets would add up to outweigh one that truly gains.
+            allowances[rival] = min(charge, max(losses[rival][0] - losses["candidate"][0], 0))
+    gains = {rival: gain(losses["candidate"], losses[rival], allowance) for rival, allowance in allowances.items()}
+    scores = {role: score(labels, answer.proba, answer.predicted, resampled) for role, answer in answers.items()}
+    judgement = Judgement(
+        rows=len(np.unique(units)),
+        classes=len(np.unique(labels)),
+        candidate=scores["candidate"],
+        unadapted=scores["unadapted"],
+        champion=scores.get("champion"),
+        over_unadapted=gains["unadapted"],
+        over_champion=gains.get("champion"),
+    )
+    return _Trial(judgement, losses, allowances)
+
+
+def _pool(trials: list[_Trial]) -> Gain:
+    """The gain over the champion in mean log-loss, every target weighing the same."""
+    candidate, champion = (np.mean([trial.losses[role] for trial in trials], 0) for role in ("candidate", "champion"))
+    return gain(candidate, champion, float(np.mean([trial.allowances["champion"] for trial in trials])))

@@ -1,0 +1,74 @@
+"""Whether a candidate replaces the champion."""
+
+from dagan_core.evaluation.results import Decision, Evaluation, Gain, Outcome
+from dagan_core.evaluation.settings import GateSettings
+
+FEWEST_ROWS = 20
+"""With fewer rows than this a bootstrap's bounds mean little."""
+
+
+def decide(evaluation: Evaluation, settings: GateSettings) -> Decision:
+    """Promote a first version, or one whose gain is sure at 90% confidence and that surely harms no target."""
+    outcome, reason = _weigh(evaluation, settings)
+    return Decision(promoted=outcome in ("first", "better"), outcome=outcome, reason=reason)
+
+
+def _weigh(evaluation: Evaluation, settings: GateSettings) -> tuple[Outcome, str]:
+    if evaluation.champion_fault is not None:
+        return "inconclusive", (
+            f"The champion cannot score these rows ({evaluation.champion_fault.rstrip('.')}), so the two cannot be "
+            "compared. If the table was meant to change, promote this version with `dagan promote`."
+        )
+    overall = evaluation.over_champion
+    if overall is None:
+        return "first", "There was no champion yet, so the first version becomes champion."
+    rows = min((target.judged.rows for target in evaluation.targets.values()), default=evaluation.source.rows)
+    if rows < FEWEST_ROWS:
+        return "inconclusive", (
+            f"Only {rows} held-out rows can judge the two models, and the gate needs {FEWEST_ROWS}. "
+            "More source rows, or labels for the targets, would settle it."
+        )
+
+    summary = f"Log-loss on the targets is {_against_champion(overall)}"
+    if overall.high < 0:
+        return "worse", f"{summary}."
+    if harm := _harm(evaluation, settings):
+        return "worse", f"{harm}. {summary}."
+    if overall.low > overall.allowance:
+        allowed = f", or {overall.low - overall.allowance:.1%} after allowing for generated rows"
+        return "better", (
+            f"{summary}: at least {overall.low:.1%} at 90% confidence{allowed if overall.allowance else ''}. "
+            f"No target is surely worse by over {_share(settings.max_target_loss)}."
+        )
+    if overall.low > 0:
+        return "inconclusive", (
+            f"{summary}, but only {overall.low:.1%} is sure, and up to {overall.allowance:.1%} may come from judging "
+            "the candidate on rows from its own generators. Labels for the targets would settle it."
+        )
+    return "inconclusive", (
+        f"{summary}, which is too close to call: the gain lies between {overall.low:+.1%} and {overall.high:+.1%}."
+    )
+
+
+def _harm(evaluation: Evaluation, settings: GateSettings) -> str | None:
+    """The worst loss that is surely beyond its limit, in words."""
+    limits = [
+        (f'Target "{name}"', target.judged, settings.max_target_loss) for name, target in evaluation.targets.items()
+    ]
+    limits.append(("The source", evaluation.source, settings.max_source_loss))
+    harmed = [
+        (gain.value, f"{who} would lose: its log-loss is {_against_champion(gain)}, and the limit is {_share(limit)}")
+        for who, judged, limit in limits
+        if (gain := judged.over_champion) and judged.rows >= FEWEST_ROWS and gain.high < -limit
+    ]
+    return min(harmed)[1] if harmed else None
+
+
+def _against_champion(gain: Gain) -> str:
+    if abs(gain.value) < 0.0005:
+        return "the same as the champion's"
+    return f"{abs(gain.value):.1%} {'lower' if gain.value > 0 else 'higher'} than the champion's"
+
+
+def _share(limit: float) -> str:
+    return f"{100 * limit:g}%"

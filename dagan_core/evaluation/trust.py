@@ -1,0 +1,42 @@
+"""How far evidence from generated rows can be believed."""
+
+import numpy as np
+from scipy.special import rel_entr
+
+from dagan_core.evaluation.metrics import SMALLEST_PROBABILITY
+from dagan_core.evaluation.results import Judgement
+
+ENOUGH_ROWS = 100
+LARGEST_TWO_SAMPLE_AUC = 0.8
+_LEAST_GENERATED_SHARE = 0.25
+
+
+def labels_outrank(measured: Judgement) -> bool:
+    """Labels of a single class would reward a model for always naming it, so they never decide."""
+    return measured.rows >= ENOUGH_ROWS and measured.classes > 1
+
+
+def doubts_about(estimate: Judgement, two_sample_auc: float) -> list[str]:
+    """The reasons not to trust an estimate made on re-masked source rows."""
+    doubts = []
+    if two_sample_auc > LARGEST_TWO_SAMPLE_AUC:
+        doubts.append(
+            f"the augmented rows are easy to tell from the target's (two-sample AUC {two_sample_auc:.2f}), "
+            "so its values probably differ too"
+        )
+    if estimate.rows < ENOUGH_ROWS:
+        doubts.append(f"it rests on only {estimate.rows} held-out source rows")
+    if estimate.classes < 2:
+        doubts.append("the held-out source rows hold fewer than two classes")
+    return doubts
+
+
+def flattery(candidate: np.ndarray, rival: np.ndarray, invented_share: float) -> float:
+    """The gain in log-loss that the candidate may owe to being judged on rows from its own generators.
+
+    On rows wholly of its own making, a model beats any rival by construction: by the Kullback-Leibler divergence
+    between their probabilities, both of shape (rows, classes). Judging rows are only partly of its making, so it is
+    charged that part: the share of cells invented, and never under a quarter, since the gaps are always generated.
+    """
+    divergence = rel_entr(candidate, np.maximum(rival, SMALLEST_PROBABILITY)).sum() / max(len(candidate), 1)
+    return max(invented_share, _LEAST_GENERATED_SHARE) * max(float(divergence), 0.0)

@@ -1,0 +1,32 @@
+"""A picture of where a table's gaps fall."""
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import leaves_list, linkage
+
+from dagan_core.profile.results import GapMap
+from dagan_core.profile.sampling import sample_rows
+
+_ROWS = 120
+
+
+def map_gaps(rows: pd.DataFrame) -> GapMap:
+    """Every column's missing rate, and its gaps along a small sample of rows."""
+    missing = sample_rows(rows, _ROWS).isna().to_numpy(dtype=bool)
+    if len(missing) > 1:
+        order = leaves_list(linkage(missing.astype(float), "ward", optimal_ordering=True))
+        missing = missing[order]
+        half = len(missing) // 2
+        # The order has no direction of its own; pictures compare more easily with the gaps on one side.
+        if missing[:half].sum() < missing[-half:].sum():
+            missing = missing[::-1]
+    return GapMap(
+        rows=len(missing),
+        rates={str(name): column.isna().sum() / max(len(rows), 1) for name, column in rows.items()},
+        runs={str(name): _runs(column) for name, column in zip(rows.columns, missing.T, strict=True)},
+    )
+
+
+def _runs(missing: np.ndarray) -> list[int]:
+    turns = np.flatnonzero(np.diff(missing, prepend=True))
+    return np.diff(turns, prepend=0, append=len(missing)).tolist()
