@@ -1,0 +1,282 @@
+"""One column of the source, and the rules by which its cells are read and written."""
+
+import datetime as dt
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .cells import MARKERS, PROGRAM_MARKERS, TRUTH, cell_text, distinct, identity, likeness, quote, row_name
+from .dates import DATE_TYPE, ISO, DateOrder, as_moments, parse_date, shown_orders
+from .numerals import PLAIN, NumberStyle, cast_plain
+
+Kind = Literal["number", "category", "boolean", "date", "text"]
+
+_TRUTH_IN_BRIEF = {**TRUTH, "t": True, "f": False, "y": True, "n": False}
+_EXPECTED = {"number": "numbers", "boolean": "true or false", "date": "dates"}
+_GAP = {"number": np.nan, "boolean": np.nan, "date": np.datetime64("NaT", "us"), "category": -1, "text": None}
+
+
+class Reading(NamedTuple):
+    """A column's cells, read.
+
+    `values` (rows,) is float64 for numbers and booleans, datetime64[us] for dates, objects for text, and for a category
+    an int64 index into `levels + unseen`, -1 for a gap. `unreadable` (rows,) marks cells that are neither a value nor a
+    gap; `values` has gaps there.
+    """
+
+    values: np.ndarray
+    unreadable: np.ndarray
+    unseen: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Column:
+    """A feature. Its rules are fixed from the source, so that a cell means the same alone as in any batch.
+
+    Attributes:
+        levels: A category's values, most frequent first. For a boolean, how the source spells false and true.
+        integer: Every number in the source is whole.
+        binary: Every number in the source is 0 or 1, so `false` and `true` are read as those.
+        markers: Texts that mean a gap here, beside the usual ones.
+        date_order: Whether 01/02/2024 has the day or the month first; None if the source does not say.
+        date_format: The `strftime` pattern of the source's dates, if they were text.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = ()
+    integer: bool = False
+    binary: bool = False
+    markers: tuple[str, ...] = ()
+    style: NumberStyle = field(default_factory=NumberStyle)
+    date_order: DateOrder | None = None
+    date_format: str | None = None
+
+    def read(self, cells: pd.Series) -> Reading:
+        """Read a series of any dtype. Each distinct cell is parsed once."""
+        direct = self._cast(cells)
+        if direct is not None:
+            return Reading(direct, np.zeros(len(cells), dtype=bool))
+        codes, values = distinct(cells)
+        if len(values) > len(codes):
+            # A few rows of a categorical with many levels.
+            used, codes = np.unique(codes, return_inverse=True)
+            codes, values = codes - (used[:1] < 0).sum(), values.iloc[used[used >= 0]]
+        reading = self._read_distinct(values)
+        with_gap = np.append(reading.values, np.array([_GAP[self.kind]], dtype=reading.values.dtype))
+        return Reading(with_gap[codes], np.append(reading.unreadable, False)[codes], reading.unseen)
+
+    def read_cells(self, cells: Sequence[Any]) -> Reading:
+        """Read cells one by one: the definition of what each means, and the fastest way for a few."""
+        if self.kind == "category":
+            return self._read_levels(cells)
+        if self.kind == "text":
+            texts = [None if self._is_gap(text) else text for text in map(cell_text, cells)]
+            return Reading(np.array(texts, dtype=object), np.zeros(len(cells), dtype=bool))
+        if self.kind == "date":
+            return self._read_dates(cells)
+        numbers = [self._read_number(cell) for cell in cells]
+        unreadable = np.array([number is None for number in numbers], dtype=bool)
+        return Reading(self._without_gaps(np.array(numbers, dtype=np.float64)), unreadable)
+
+    def to_array(self, reading: Reading) -> Any:
+        """The reading as a column of a coerced frame."""
+        if self.kind == "category":
+            dtype = pd.CategoricalDtype(pd.Index(self.levels + reading.unseen)) if reading.unseen else self._dtype
+            return pd.Categorical.from_codes(reading.values, dtype=dtype, validate=False)
+        return pd.array(reading.values, dtype="str") if self.kind == "text" else reading.values
+
+    def complaint(self, cells: pd.Series, unreadable: np.ndarray) -> str:
+        """The message for cells that could not be read: how many, the first, and the fix."""
+        first = int(unreadable.argmax())
+        text = cell_text(cells.iloc[first]) or ""
+        where = f"in {unreadable.sum():,} of {len(cells):,} rows ({row_name(cells.index, first)}: {quote(text)})"
+        if self.kind == "date" and (parse_date(text, "dmy") or parse_date(text, "mdy")):
+            if self.date_order:
+                return (
+                    f"column {quote(self.name)} holds dates in another order {where}. The source has the "
+                    f"{'day' if self.date_order == 'dmy' else 'month'} first: write them so, or as YYYY-MM-DD."
+                )
+            return (
+                f"column {quote(self.name)} holds dates whose day and month cannot be told apart {where}. "
+                'Write them as YYYY-MM-DD, or train with the setting date_order, "dmy" or "mdy".'
+            )
+        return (
+            f"column {quote(self.name)} holds text {where}. Expected {_EXPECTED[self.kind]}, as in the source. "
+            "If that text means a gap, add it to the setting missing."
+        )
+
+    def spell(self, values: pd.Series) -> pd.Series:
+        """Coerced values as text in the source's own spelling; gaps stay gaps."""
+        codes, unique = pd.factorize(values)
+        texts = np.array([*map(self._spell_value, unique.tolist()), None], dtype=object)
+        return pd.Series(texts[codes], index=values.index, name=values.name, dtype="str")
+
+    def fill(self, cells: pd.Series, values: pd.Series) -> pd.Series:
+        """Raw `cells` with each replaced where the coerced `values` (same length) has one, in their type or spelling."""
+        chosen = values.notna().to_numpy()
+        if not chosen.any():
+            return cells
+        stored = pd.Series(cells.cat.categories) if isinstance(cells.dtype, pd.CategoricalDtype) else cells
+        fresh = self._like(stored, values[chosen])
+        filled = cells.to_numpy(dtype=object, copy=True)
+        filled[chosen] = fresh.to_numpy(dtype=object)
+        result = pd.Series(filled, index=cells.index, name=cells.name, dtype=object)
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            added = pd.Index(fresh.unique()).difference(cells.cat.categories)
+            return result.astype(cells.cat.add_categories(added).dtype)
+        if cells.dtype.kind in "iu" and fresh.dtype.kind == "f":
+            return result.astype("Float64")
+        if cells.dtype.kind in "fiubM" and isinstance(fresh.dtype, pd.StringDtype):
+            return result.infer_objects()
+        if cells.dtype.kind == "f" and fresh.dtype.kind in "bM":
+            return result.infer_objects()
+        return result.astype(cells.dtype)
+
+    def _like(self, cells: pd.Series, values: pd.Series) -> pd.Series:
+        """Coerced values, none missing, in the Python type that `cells` hold."""
+        held = pd.api.types.infer_dtype(cells)
+        numeric = held in ("integer", "floating", "mixed-integer-float", "decimal")
+        if self.kind == "number" and (numeric or held == "empty"):
+            values = values.round() if self.integer else values
+            return values.astype("int64") if held == "integer" and (values % 1 == 0).all() else values
+        if self.kind == "boolean" and held != "string":
+            return values if numeric and cells.notna().any() else values.astype(bool)
+        if self.kind == "date" and held != "string":
+            zone = getattr(cells.dtype, "tz", None)
+            if held == "date":
+                return values.dt.date
+            return values.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else values
+        texts = self.spell(values)
+        if held == "boolean":
+            return texts.str.lower().map(TRUTH)
+        if numeric and cells.notna().any() and texts.str.fullmatch(PLAIN).all():
+            return pd.to_numeric(texts)
+        return texts
+
+    def _spell_value(self, value: Any) -> str | None:
+        if self.kind == "number":
+            return self.style.spell(round(value) if self.integer else value)
+        if self.kind == "boolean":
+            return (self.levels or ("False", "True"))[int(value)]
+        if self.kind == "date" and self.date_format:
+            return str(value.strftime(self.date_format))
+        return cell_text(value)
+
+    @cached_property
+    def _dtype(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(pd.Index(self.levels, dtype="str"))
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {identity(level): code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _codes_alike(self) -> dict[str, int]:
+        # In reverse, so that of two levels that are alike the more frequent wins.
+        return {likeness(level): code for code, level in reversed(list(enumerate(self.levels)))}
+
+    @cached_property
+    def _own_markers(self) -> frozenset[str]:
+        return frozenset(" ".join(identity(marker).casefold().split()) for marker in self.markers)
+
+    @cached_property
+    def _marker_numbers(self) -> list[float]:
+        return [number for marker in self.markers if (number := self.style.parse(marker)) is not None]
+
+    def is_own_marker(self, text: str) -> bool:
+        return bool(self.markers) and " ".join(identity(text).casefold().split()) in self._own_markers
+
+    def _is_gap(self, text: str | None) -> bool:
+        return text is None or text.lower() in MARKERS or self.is_own_marker(text)
+
+    def _without_gaps(self, numbers: np.ndarray) -> np.ndarray:
+        gaps = np.isinf(numbers)
+        if self.markers:
+            gaps |= np.isin(numbers, self._marker_numbers)
+        # Adding zero turns -0.0 into 0.0, so that equal rows hash alike.
+        return np.where(gaps, np.nan, numbers) + 0.0
+
+    def _cast(self, cells: pd.Series) -> np.ndarray | None:
+        """The values, if the whole series converts without a look at single cells."""
+        if self.kind == "date" and cells.dtype.kind == "M" and not self.markers:
+            return as_moments(cells)
+        if self.kind != "number":
+            return None
+        if cells.dtype.kind in "fiub":
+            return self._without_gaps(cells.to_numpy(dtype=np.float64, na_value=np.nan))
+        if isinstance(cells.dtype, pd.StringDtype) and self.style.thousands != ".":
+            numbers = cast_plain(cells)
+            return None if numbers is None else self._without_gaps(numbers)
+        return None
+
+    def _read_distinct(self, cells: pd.Series) -> Reading:
+        """Read distinct cells: those in the standard spelling at once, the others one by one."""
+        if self.kind not in ("number", "date") or pd.api.types.infer_dtype(cells) != "string":
+            return self.read_cells(cells.tolist())
+        texts = cells.astype("str").str.strip()
+        if self.kind == "number":
+            standard = texts.str.fullmatch(PLAIN).to_numpy() & (self.style.thousands != ".")
+            values = np.full(len(texts), np.nan)
+            values[standard] = self._without_gaps(texts[standard].to_numpy(dtype=object).astype(np.float64))
+        else:
+            iso = texts.where(texts.str.fullmatch(ISO) & ~texts.isin(self.markers))
+            values = as_moments(pd.to_datetime(iso, format="ISO8601", errors="coerce", utc=True))
+            standard = ~np.isnat(values)
+        others = self.read_cells(texts[~standard].tolist())
+        unreadable = np.zeros(len(texts), dtype=bool)
+        values[~standard], unreadable[~standard] = others.values, others.unreadable
+        return Reading(values, unreadable)
+
+    def _read_number(self, cell: Any) -> float | None:
+        if self.kind == "number" and isinstance(cell, float | np.floating | bool | np.bool_):
+            return float(cell)
+        text = cell_text(cell)
+        if text is None or self._is_gap(text):
+            return math.nan
+        number = self.style.parse(text)
+        if number is None and (self.binary or self.kind == "boolean"):
+            return _TRUTH_IN_BRIEF.get(text.lower())
+        return number if self.kind == "number" or number in (0, 1) else None
+
+    def _read_dates(self, cells: Sequence[Any]) -> Reading:
+        texts = [None if self._is_gap(text) else text for text in map(cell_text, cells)]
+        order = self.date_order
+        if order is None and len(shown := shown_orders(filter(None, texts))) == 1:
+            # The source left the order open, so these cells may settle it; otherwise they are refused, not guessed.
+            (order,) = shown
+        moments: list[dt.datetime | None] = [parse_date(text, order) if text else None for text in texts]
+        unreadable = [text is not None and moment is None for text, moment in zip(texts, moments, strict=True)]
+        return Reading(np.array(moments, dtype=DATE_TYPE), np.array(unreadable, dtype=bool))
+
+    def _read_levels(self, cells: Sequence[Any]) -> Reading:
+        unseen: dict[str, tuple[int, str]] = {}
+
+        def code(text: str | None) -> int:
+            if text is None:
+                return -1
+            known = self._codes.get(identity(text))
+            if known is not None:
+                return known
+            if text in PROGRAM_MARKERS or self.is_own_marker(text):
+                return -1
+            alike = likeness(text)
+            if alike in self._codes_alike:
+                return self._codes_alike[alike]
+            if text.lower() in MARKERS:
+                return -1
+            return unseen.setdefault(alike, (len(self.levels) + len(unseen), text))[0]
+
+        codes = np.array([code(cell_text(cell)) for cell in cells], dtype=np.int64)
+        return Reading(codes, np.zeros(len(cells), dtype=bool), tuple(text for _, text in unseen.values()))
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Column":
+        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
+        column = cls(**{**stored, "style": NumberStyle(**stored["style"])})
+        return replace(column, levels=tuple(column.levels), markers=tuple(column.markers))

@@ -1,0 +1,120 @@
+"""Numbers as people write them: `1234.5`, `1,234.50`, `1 234,5`, `$12`, `(12)`, `12%`."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+# Spellings that only one decimal mark explains, and the one that both do.
+COMMA_DECIMAL = r"[0-9]*,([0-9]{1,2}|[0-9]{4,})|(0|[0-9]{4,}),[0-9]+|[1-9][0-9]{0,2}([. '][0-9]{3})+,[0-9]+"
+POINT_DECIMAL = r"[0-9]*\.([0-9]{1,2}|[0-9]{4,})|(0|[0-9]{4,})\.[0-9]+|[1-9][0-9]{0,2}([, '][0-9]{3})+\.[0-9]+"
+EITHER_MARK = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
+
+_CURRENCY = "[$€£¥₹₩₽₺₪]"
+_PLAIN = re.compile(PLAIN)
+_EITHER_MARK = re.compile(EITHER_MARK)
+_INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
+_DRESSED = re.compile(
+    rf"(?P<sign>[+-]?)(?P<prefix>{_CURRENCY} ?)?(?P<inner_sign>-?)(?P<digits>[0-9.,][0-9.,' ]*?)"
+    rf"(?P<exponent>[eE][+-]?[0-9]+)?(?P<suffix> ?(%|{_CURRENCY}))?"
+)
+_GROUPED = re.compile(
+    r"(?P<whole>[0-9]*|[1-9][0-9]{0,2}(?P<group>[.,' ])([0-9]{3}(?P=group))*[0-9]{3}|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3})"
+    r"((?P<mark>[.,])(?P<fraction>[0-9]+))?"
+)
+_TYPOGRAPHY = str.maketrans(
+    {
+        "\N{MINUS SIGN}": "-",
+        "\N{NO-BREAK SPACE}": " ",
+        "\N{NARROW NO-BREAK SPACE}": " ",
+        "\N{THIN SPACE}": " ",
+        "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+    }
+)
+_LONGEST = 100
+
+
+@dataclass(frozen=True)
+class Numeral:
+    """One number taken apart. `plain` is how Python would write it; the rest is how it was dressed."""
+
+    plain: str
+    decimal: str = ""
+    thousands: str = ""
+    prefix: str = ""
+    suffix: str = ""
+
+    @property
+    def value(self) -> float:
+        """The number; a percentage is a fraction of 1, as in a spreadsheet."""
+        if not self.suffix.endswith("%"):
+            return float(self.plain)
+        digits, _, exponent = self.plain.lower().partition("e")
+        return float(f"{digits}e{int(exponent or 0) - 2}")
+
+
+def split_numeral(text: str, thousands: str) -> Numeral | None:
+    """Take a number apart, or return None. In `1,234` and `1.234` the mark groups digits if it is in `thousands`."""
+    if len(text) > _LONGEST:
+        return None
+    text = text.translate(_TYPOGRAPHY)
+    if text.startswith("(") and text.endswith(")"):
+        text = f"-{text[1:-1]}"
+    dressed = _DRESSED.fullmatch(text)
+    parts = dressed and _GROUPED.fullmatch(dressed["digits"])
+    if not dressed or not parts or (dressed["sign"] and dressed["inner_sign"]):
+        return None
+    whole, group, mark, fraction = (parts[name] or "" for name in ("whole", "group", "mark", "fraction"))
+    if mark and mark == group:
+        # The pattern reads the last group of 1,234,567 as a fraction only if it has not three digits.
+        return None
+    if _EITHER_MARK.fullmatch(dressed["digits"]) and mark in thousands:
+        whole, group, mark, fraction = whole + fraction, mark, "", ""
+    sign = "-" if "-" in (dressed["sign"], dressed["inner_sign"]) else ""
+    plain = sign + re.sub(r"\D", "", whole) + (f".{fraction}" if mark else "") + (dressed["exponent"] or "")
+    return Numeral(plain, mark, group, dressed["prefix"] or "", dressed["suffix"] or "")
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    """How a column of the source writes its numbers. `places` is the most decimals seen, or None if not known."""
+
+    decimal: str = "."
+    thousands: str = ""
+    prefix: str = ""
+    suffix: str = ""
+    places: int | None = None
+
+    def parse(self, text: str) -> float | None:
+        """The number that `text` spells, NaN for infinity, or None if it is no number."""
+        if self.thousands != "." and _PLAIN.fullmatch(text):
+            return float(text)
+        numeral = split_numeral(text, self.thousands if self.decimal == "," else ",")
+        if numeral:
+            return numeral.value
+        return math.nan if _INFINITY.fullmatch(text) else None
+
+    def spell(self, value: float) -> str:
+        """Write a number as the column would."""
+        shown = abs(value) * 100 if self.suffix.endswith("%") else abs(value)
+        digits = np.format_float_positional(float(f"{shown:.15g}"), precision=self.places, trim="-")
+        whole, _, fraction = digits.partition(".")
+        if self.prefix or self.suffix:
+            fraction = fraction.ljust(self.places or 0, "0")
+        whole = f"{int(whole):,}".replace(",", self.thousands)
+        sign = "-" if value < 0 and float(digits) else ""
+        return f"{sign}{self.prefix}{whole}{self.decimal if fraction else ''}{fraction}{self.suffix}"
+
+
+def cast_plain(texts: pd.Series) -> np.ndarray | None:
+    """Floats (rows,) if every text is a plain number or null, else None. The fast path for clean columns."""
+    in_arrow = getattr(texts.dtype, "storage", "") == "pyarrow"
+    if not in_arrow and not texts.str.fullmatch(PLAIN, na=True).all():
+        return None
+    try:
+        return texts.astype("float64[pyarrow]" if in_arrow else "float64").to_numpy("float64", na_value=np.nan)
+    except ValueError:
+        return None

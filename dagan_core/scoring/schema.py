@@ -1,0 +1,119 @@
+"""The source's columns and label, and the one coercion that every interface applies to raw rows."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .cells import cell_text
+from .column import Column, Kind, Reading
+from .errors import InputError
+from .headers import list_names, match_headers
+
+__all__ = ["Column", "Kind", "Label", "Schema"]
+
+# Up to here, reading cell by cell is faster than pandas' cost per column.
+_FEW_ROWS = 32
+
+
+@dataclass(frozen=True)
+class Label:
+    """The column to predict. `classes` are sorted, in the labels' own spelling and type."""
+
+    name: str
+    classes: tuple[Any, ...]
+    markers: tuple[str, ...] = ()
+
+    @cached_property
+    def column(self) -> Column:
+        """The label as a category, whose levels are the classes."""
+        levels = tuple(str(cell_text(value)) for value in self.classes)
+        return Column(self.name, "category", levels, markers=self.markers)
+
+    def encode(self, labels: pd.Series) -> np.ndarray:
+        """Each label's index in `classes`, int64 (rows,); -1 for a gap or a class that the source never had."""
+        codes = self.column.read(labels).values
+        return np.where(codes < len(self.classes), codes, -1)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What the source holds: its features in order, its label, and why each other column is not used.
+
+    `header` is the source's columns without the label, ignored ones included: the meaning of an array's columns.
+    """
+
+    columns: tuple[Column, ...]
+    label: Label | None = None
+    ignored: dict[str, str] = field(default_factory=dict)
+    header: tuple[str, ...] = ()
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The features' names."""
+        return [column.name for column in self.columns]
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[self.names.index(name)]
+
+    def locate(self, frame: pd.DataFrame) -> dict[str, int]:
+        """The position in `frame` of each feature, ignored column and label that it has. Refuses another table."""
+        found = frame.columns.tolist()
+        positions = match_headers(found, [*self.names, *self.ignored, *([self.label.name] if self.label else [])])
+        for header in (self.header, self.names):
+            if not positions and found == list(range(len(header))):
+                positions = {name: position for position, name in enumerate(header)}
+        absent = [name for name in self.names if name not in positions]
+        if 2 * len(absent) > len(self.columns):
+            raise InputError(
+                f"this looks like another table: it lacks {len(absent)} of the source's {len(self.columns)} columns "
+                f"({list_names(absent)}) and has {list_names(found)}. "
+                "If it is the right table, name its columns as the source does, and add absent ones as empty columns."
+            )
+        return positions
+
+    def read(self, frame: pd.DataFrame) -> list[Reading]:
+        """One reading per feature: `coerce` without the cost of building a frame."""
+        positions = self.locate(frame)
+        few = frame.to_numpy(dtype=object).T.tolist() if len(frame) <= _FEW_ROWS else None
+        readings = []
+        for column in self.columns:
+            position = positions.get(column.name)
+            if position is None:
+                reading = column.read(pd.Series(np.full(len(frame), np.nan)))
+            else:
+                reading = column.read(frame.iloc[:, position]) if few is None else column.read_cells(few[position])
+                if reading.unreadable.any():
+                    raise InputError(column.complaint(frame.iloc[:, position], reading.unreadable))
+            readings.append(reading)
+        return readings
+
+    def coerce(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The features of raw rows, in the source's order, with the frame's index. Coercing twice changes nothing.
+
+        Numbers and booleans become float64, dates datetime64[us], text `str`, and a category a Categorical of its
+        `levels` followed by any unseen values. An absent column is all gaps.
+        """
+        return self.assemble(self.read(frame), frame.index)
+
+    def assemble(self, readings: list[Reading], index: pd.Index) -> pd.DataFrame:
+        """The coerced frame of one reading per feature."""
+        arrays = {column.name: column.to_array(reading) for column, reading in zip(self.columns, readings, strict=True)}
+        return pd.DataFrame(arrays, index=index, copy=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The schema as JSON values."""
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Schema":
+        """The inverse of `to_dict`."""
+        label = stored["label"]
+        return cls(
+            tuple(Column.from_dict(column) for column in stored["columns"]),
+            Label(label["name"], tuple(label["classes"]), tuple(label["markers"])) if label else None,
+            dict(stored["ignored"]),
+            tuple(stored["header"]),
+        )

@@ -1,0 +1,71 @@
+"""The decimal mark of a text file. It belongs to the file, not to a column, so the reader settles it."""
+
+from collections.abc import Iterable, Iterator
+
+import pandas as pd
+
+from dagan_core.scoring.cells import MARKERS, quote
+from dagan_core.scoring.errors import InputError
+from dagan_core.scoring.numerals import COMMA_DECIMAL, EITHER_MARK, POINT_DECIMAL
+from dagan_core.tables.settings import TableSettings
+
+_SAMPLE = 500
+_GROUP_MARK = "[. '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+_COMMA_NUMBER = f"([1-9][0-9]{{0,2}}({_GROUP_MARK}[0-9]{{3}})+|[0-9]+)(,[0-9]+)?|,[0-9]+"
+
+
+def with_decimal_points(
+    chunks: Iterable[pd.DataFrame], separator: str, settings: TableSettings
+) -> Iterator[pd.DataFrame]:
+    """Rewrite `1.234,5` as `1234.5` in the columns of numbers, if the file has decimal commas."""
+    mark = None if settings.decimal == "auto" else settings.decimal
+    for chunk in chunks:
+        mark = mark or _find_mark(_numeric_samples(chunk), separator)
+        if mark == ",":
+            chunk = chunk.copy(deep=False)
+            for name, sample in _numeric_samples(chunk).items():
+                if not _matches(sample, POINT_DECIMAL).any():
+                    cells = chunk[name]
+                    rewritten = cells.str.replace(".", "").str.replace(",", ".")
+                    chunk[name] = cells.mask(_matches(cells, _COMMA_NUMBER), rewritten)
+        yield chunk
+
+
+def _matches(cells: pd.Series, digits: str) -> pd.Series:
+    """Which cells are such digits, with any sign, currency, exponent or percent sign around them."""
+    dress = "[-+() %$€£¥₹₩₽₺₪\N{MINUS SIGN}\N{NO-BREAK SPACE}]*"
+    return cells.str.fullmatch(f"{dress}({digits})([eE][+-]?[0-9]+)?{dress}")
+
+
+def _numeric_samples(chunk: pd.DataFrame) -> dict[str, pd.Series]:
+    """Some cells with a point or a comma, from each column of numbers that has any."""
+    samples = {}
+    for name, cells in chunk.items():
+        head = cells.dropna().iloc[:_SAMPLE]
+        head = head[~head.str.strip().str.lower().isin([*MARKERS, ""])]
+        if len(head) and _matches(head, f"{_COMMA_NUMBER}|{POINT_DECIMAL}").mean() < 0.8:
+            continue
+        marked = cells[cells.str.contains("[.,][0-9]")].iloc[:_SAMPLE]
+        if len(marked):
+            samples[str(name)] = marked
+    return samples
+
+
+def _find_mark(samples: dict[str, pd.Series], separator: str) -> str | None:
+    """The mark that the numbers prove, or that the separator implies; None while no number has one."""
+    if not samples:
+        return None
+    cells = pd.concat(samples)
+    proofs = {",": COMMA_DECIMAL + r"|[1-9][0-9]{0,2}(\.[0-9]{3}){2,}", ".": POINT_DECIMAL}
+    usual = "," if separator == ";" else "."
+    for mark in sorted(proofs, key=usual.__ne__):
+        if _matches(cells, proofs[mark]).any():
+            return mark
+    unusual = "." if usual == "," else ","
+    doubtful = cells[_matches(cells, EITHER_MARK) & cells.str.contains(unusual, regex=False)]
+    if separator != "," and len(doubtful):
+        raise InputError(
+            f"column {quote(doubtful.index[0][0])} holds {quote(doubtful.iloc[0])}, and no number in the file shows "
+            'whether that mark is for decimals or thousands. Give the setting decimal, "." or ",".'
+        )
+    return usual

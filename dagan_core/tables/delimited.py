@@ -1,0 +1,177 @@
+"""CSV and its kin, as frames of text. Arrow parses each block; Python's parser takes over where rows are uneven."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import IO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from dagan_core.scoring.errors import InputError
+from dagan_core.tables.decimals import with_decimal_points
+from dagan_core.tables.layout import (
+    SAMPLE_ROWS,
+    find_header,
+    find_separator,
+    name_columns,
+    stray_value,
+    without_empty_rows,
+)
+from dagan_core.tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS
+from dagan_core.tables.settings import TableSettings
+from dagan_core.tables.untyped import mark_untyped
+
+_BLOCK_CHARACTERS = 2**23
+# Fed to the parser after the last line. Only an open quote keeps it from coming back as a row of its own.
+_END = "\ud800"
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    spaced: bool
+    width: int
+    names: dict[int, str]
+    header_lines: int
+    from_spreadsheet: bool
+
+
+def read_delimited(stream: IO[str], settings: TableSettings) -> Iterator[pd.DataFrame]:
+    """Frames of the file's cells as they are written, except that decimal commas become points; empty is missing."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    start = _read_block(stream)
+    if "\0" in start[:1_000]:
+        raise InputError(
+            f"this is not {settings.encoding} text. If it is text, give its encoding in the setting encoding "
+            "(perhaps utf-16); if not, give the file the suffix of its format."
+        )
+    lines = io.StringIO(start, newline="")
+    layout = _find_layout(list(islice(lines, SAMPLE_ROWS + settings.header_row)), settings)
+    lines.seek(0)
+    body = start[sum(map(len, islice(lines, layout.header_lines))) :]
+    del start, lines
+    chunks = without_empty_rows(_parse_blocks(body, stream, layout), layout.from_spreadsheet)
+    yield from map(mark_untyped, with_decimal_points(chunks, layout.separator, settings))
+
+
+def _read_line(stream: IO[str]) -> str:
+    line = stream.readline(MAX_LINE_CHARACTERS + 1)
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise InputError(f"a line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
+    return line
+
+
+def _read_block(stream: IO[str]) -> str:
+    return stream.read(_BLOCK_CHARACTERS) + _read_line(stream)
+
+
+def _find_layout(lines: list[str], settings: TableSettings) -> _Layout:
+    separator = find_separator(lines) if settings.separator == "auto" else settings.separator
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, ends = [], []
+    try:
+        for row in reader:
+            rows.append(row)
+            ends.append(reader.line_num)
+    except csv.Error as error:
+        raise _long_cell(ends[-1] + 1 if ends else 1) from error
+    index = find_header(rows, settings.header_row)
+    header, names = rows[index], name_columns(rows[index], rows[index + 1 :])
+    # Spaces belong to the separator if they follow it throughout the header, or throughout the data.
+    tight = re.compile(rf"{re.escape(separator)}[^\s{re.escape(separator)}]")
+    parts = (lines[ends[index] - 1], "".join(lines[ends[index] :]))
+    spaced = any(f"{separator} " in part and not tight.search(re.sub(r'"[^"]*"', "x", part)) for part in parts)
+    from_spreadsheet = index > 0 or separator == ";" or len(names) < len(header)
+    return _Layout(separator, spaced, len(header), names, ends[index], from_spreadsheet)
+
+
+def _parse_blocks(block: str, stream: IO[str], layout: _Layout) -> Iterator[pd.DataFrame]:
+    lines_before = layout.header_lines
+    while block := block or _read_block(stream):
+        table = _parse_even(block, layout)
+        if table is None:
+            table, lines = _parse_uneven(block, stream, layout, lines_before)
+        else:
+            lines = block.count("\n") or block.count("\r")
+        yield table.to_pandas()
+        block, lines_before = "", lines_before + lines
+
+
+def _parse_even(block: str, layout: _Layout) -> pa.Table | None:
+    """The block's table, or None unless each row has the header's fields and ends within the block."""
+    if layout.spaced:
+        return None
+    fields = [str(position) for position in range(layout.width)]
+    data = block.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=fields, use_threads=False, block_size=len(data) + 1),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(fields, pa.large_string()), null_values=[""], strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    unnamed = (table.column(position) for position in range(layout.width) if position not in layout.names)
+    if not len(table) or any(column.null_count < len(table) for column in unnamed):
+        return None
+    # Arrow closes an open quote at the end of its input without a word.
+    if block.endswith('"' + (table.columns[-1][-1].as_py() or "").replace('"', '""')) and not block.endswith('""'):
+        return None
+    return table.select(list(layout.names)).rename_columns(list(layout.names.values()))
+
+
+def _parse_uneven(block: str, stream: IO[str], layout: _Layout, lines_before: int) -> tuple[pa.Table, int]:
+    """The block's table and its number of lines, reading on from `stream` to finish the last row."""
+    lines = io.StringIO(block, newline="").readlines()
+    reader = csv.reader(
+        chain(lines, iter(lambda: _read_line(stream), ""), [_END]),
+        delimiter=layout.separator,
+        skipinitialspace=layout.spaced,
+    )
+    unnamed = [position for position in range(layout.width) if position not in layout.names]
+    rows: list[list[str]] = []
+    uneven = 0
+    while reader.line_num < len(lines):
+        line = lines_before + reader.line_num + 1
+        try:
+            row = next(reader)
+        except csv.Error as error:
+            raise _long_cell(line) from error
+        if row and row[-1].endswith(_END):
+            raise InputError(f"line {line:,} opens a quote that is never closed. Close it, or double it.")
+        if len(row) <= 1 and layout.width > 1 and (not row or not row[0].strip(" \t\x1a") or row[0].startswith("# ")):
+            continue
+        for position in chain(unnamed, range(layout.width, len(row))):
+            if position < len(row) and row[position].strip():
+                raise stray_value(f"line {line:,}", position, row[position], len(layout.names))
+        if len(row) <= max(layout.names):
+            if not row:
+                continue
+            uneven += 1
+            if uneven == 1 and reader.line_num == len(lines) and not block.endswith(("\n", "\r")):
+                raise InputError(
+                    f"the last line, {line:,}, has {len(row)} of {len(layout.names)} fields. "
+                    "If the file was cut off, copy it again; if that line is a note, remove it."
+                )
+            row += [""] * (layout.width - len(row))
+        rows.append(row)
+    columns = {
+        name: pa.array([row[position] or None for row in rows], pa.large_string())
+        for position, name in layout.names.items()
+    }
+    return pa.table(columns), reader.line_num
+
+
+def _long_cell(line: int) -> InputError:
+    return InputError(
+        f"line {line:,} starts a cell longer than the limit of {MAX_CELL_CHARACTERS:,} characters. "
+        "Look for a quote that is never closed."
+    )

@@ -1,0 +1,233 @@
+"""Inferring a schema from the source: each column's kind and cell rules, and which columns only name rows."""
+
+import re
+import warnings
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from dagan_core.scoring.cells import MARKERS, PROGRAM_MARKERS, cell_text, count_texts, identity, quote
+from dagan_core.scoring.dates import parse_date, shown_orders
+from dagan_core.scoring.errors import InputError
+from dagan_core.scoring.headers import find_column, refuse_duplicates
+from dagan_core.scoring.numerals import NumberStyle, cast_plain, split_numeral
+from dagan_core.scoring.schema import Column, Kind, Schema
+from dagan_core.tables.identifiers import is_counter, is_unique_code
+from dagan_core.tables.labels import infer_label
+from dagan_core.tables.layout import refuse_width
+from dagan_core.tables.settings import TableSettings
+
+# Leading zeros, or more digits than a float keeps.
+_DIGIT_CODE = r"\s*(0[0-9]+|[0-9]{17,})\s*"
+_LETTER_CODE = re.compile(r"[A-Za-z]+[-/ ]?[0-9][\w./-]*|[0-9]+[A-Z][\w-]*|[0-9]+(-[0-9]+)+")
+_SHORT_CODE = re.compile(r"[A-Z]{2,5}")
+# How many distinct values are looked at to choose a kind. All of them must then fit it.
+_SAMPLE = 2_000
+
+
+def infer_schema(frame: pd.DataFrame, label: str | None = None, settings: TableSettings | None = None) -> Schema:
+    """Fix each column's kind and cell rules from raw source rows. The result does not depend on the rows' order."""
+    settings = settings or TableSettings()
+    header = [str(name) for name in frame.columns]
+    refuse_duplicates(header)
+    refuse_width(len(header))
+    if frame.empty:
+        raise InputError(f"the table is empty: it has {len(frame):,} rows and {len(header):,} columns.")
+    cells = {name: frame.iloc[:, position] for position, name in enumerate(header)}
+    label = None if label is None else find_column(label, header, "label column")
+    ignored = {find_column(name, header, "column to ignore"): "ignored by the settings" for name in settings.ignore}
+    kinds = {find_column(name, header): kind for name, kind in settings.types.items()}
+    own = {find_column(name, header): texts for name, texts in settings.missing_by_column.items()}
+    markers = {name: tuple(filter(None, map(cell_text, settings.missing + own.get(name, [])))) for name in header}
+    if label in ignored:
+        raise InputError(f"column {quote(label)} is the label, so it cannot be ignored.")
+
+    columns = []
+    habits: set[str] = set()
+    for name in header:
+        if name == label or name in ignored:
+            continue
+        draft = Column(name, "text", markers=markers[name])
+        if settings.date_order != "auto":
+            draft = replace(draft, date_order=settings.date_order)
+        column, gaps = _infer_column(draft, cells[name], kinds.get(name))
+        habits |= gaps
+        if column:
+            columns.append(column)
+        else:
+            ignored[name] = "a row identifier"
+    if not columns:
+        raise InputError(
+            "no column is left to learn from: each is the label, ignored or a row identifier. "
+            "To use a column that was taken for an identifier, give its type in the setting types."
+        )
+    return Schema(
+        tuple(_without_habits(column, habits) for column in columns),
+        None if label is None else infer_label(_draft_label(label, cells[label], markers[label], habits), cells[label]),
+        ignored,
+        tuple(name for name in header if name != label),
+    )
+
+
+def _draft_label(name: str, cells: pd.Series, markers: tuple[str, ...], habits: set[str]) -> Column:
+    draft = Column(name, "category", markers=markers)
+    return _without_habits(_category(draft, count_texts(cells)), habits)
+
+
+def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[Column | None, set[str]]:
+    """The column, or None for an identifier; and the markers that it writes among numbers or dates."""
+    if kind in (None, "number") and _holds_plain_numbers(cells):
+        column = _number(draft, cells, [])
+        if column.style.places is not None or kind:
+            return (None if not kind and is_counter(column, cells) else column), set()
+    if kind in (None, "date") and cells.dtype.kind == "M":
+        return replace(draft, kind="date"), set()
+
+    counts = count_texts(cells)
+    is_gap = pd.isna(draft.read_cells(counts.index.tolist()).values)
+    values, gaps = counts[~is_gap], set(counts.index[is_gap])
+    # Spread evenly over the values in their fixed order, so that rare spellings are seen too.
+    sample = values.index[:: len(values) // _SAMPLE + 1].tolist()
+    chosen = kind or _choose_kind(draft, values, sample)
+    if chosen in ("category", "text"):
+        if not kind and is_unique_code(draft.name, values):
+            return None, set()
+        is_text = chosen == "text" or (not kind and _is_free_text(values, sample))
+        return (draft if is_text else _category(draft, counts)), set()
+
+    if chosen == "number":
+        column = _number(draft, cells, sample)
+    elif chosen == "date":
+        column = _date(draft, values)
+    else:
+        spelled = {text.lower() in ("true", "yes", "t", "y", "1"): text for text in reversed(sample)}
+        column = replace(draft, kind="boolean", levels=(spelled.get(False, "False"), spelled.get(True, "True")))
+    unreadable = column.read(cells).unreadable
+    if unreadable.any():
+        complaint = column.complaint(cells, unreadable).replace(", as in the source", "")
+        raise InputError(f"{complaint} If the column is a category, say so in the setting types.")
+    return (None if not kind and chosen == "number" and is_counter(column, cells) else column), gaps
+
+
+def _holds_plain_numbers(cells: pd.Series) -> bool:
+    if cells.dtype.kind in "fiu":
+        return True
+    if not isinstance(cells.dtype, pd.StringDtype) or cast_plain(cells) is None:
+        return False
+    return not cells.str.fullmatch(_DIGIT_CODE).any()
+
+
+def _choose_kind(draft: Column, values: pd.Series, sample: list[str]) -> Kind:
+    """The kind that the values' spelling suggests. `category` also stands for text and identifiers."""
+    if not sample:
+        # Nothing is known about an empty column, and a category accepts whatever a target puts there.
+        return "category"
+    spellings = {identity(text) for text in sample}
+    if spellings & {"true", "false"} and spellings <= {"true", "false", "0", "1"}:
+        return "boolean"
+    style = NumberStyle()
+    words = [text for text in sample if style.parse(text) is None]
+    dates = [text for text in words if parse_date(text, "dmy") or parse_date(text, "mdy")]
+    if len(dates) == len(sample) or (len(dates) > 12 and values[dates].sum() >= 0.9 * values[sample].sum()):
+        return "date"
+    if values.index.str.fullmatch(_DIGIT_CODE).any():
+        return "category"
+    if not words:
+        return "number"
+    # A measurement with a few stray words is refused by name; as a category it would quietly lose its order.
+    is_measurement = len(sample) - len(words) > 12 and values[words].sum() <= 0.2 * values[sample].sum()
+    are_codes = 2 * sum(bool(_LETTER_CODE.fullmatch(word)) for word in words) > len(words)
+    return "number" if is_measurement and not are_codes else "category"
+
+
+def _is_free_text(values: pd.Series, sample: list[str]) -> bool:
+    """Free text has several words and seldom repeats; the longer it is, the more it may."""
+    if len(values) < 10:
+        return False
+    # Chinese, Japanese and Thai have no spaces between words of about two characters.
+    words = np.mean([len(text.split()) + len(re.findall("[\u0e00-\u0e7f\u3040-\u9fff]", text)) / 2 for text in sample])
+    fresh = len(values) / values.sum()
+    if len(values) <= 50:
+        return bool(words >= 3 and fresh > 0.8)
+    return bool(words >= 8 or (words >= 3 and fresh > 0.2) or (words >= 1.5 and fresh > 0.95))
+
+
+def _number(draft: Column, cells: pd.Series, sample: list[str]) -> Column:
+    """A number column. Its style has no `places` if it has no value."""
+    column = replace(draft, kind="number", style=_number_style(sample))
+    numbers = replace(column, binary=True).read(cells).values
+    numbers = numbers[~np.isnan(numbers)]
+    if not len(numbers):
+        return column
+    shown = numbers * 100 if column.style.suffix.endswith("%") else numbers
+    tolerance = 1e-7 if cells.dtype == np.float32 else 1e-14
+    places = next((n for n in range(12) if np.allclose(shown.round(n), shown, rtol=tolerance, atol=0)), 20)
+    return replace(
+        column,
+        integer=bool((numbers % 1 == 0).all()),
+        binary=bool(np.isin(numbers, (0, 1)).all()),
+        style=replace(column.style, places=places),
+    )
+
+
+def _number_style(sample: list[str]) -> NumberStyle:
+    def commonest(values: list[str]) -> str:
+        return Counter(values).most_common(1)[0][0] if values else ""
+
+    # With both marks taken as groups, a decimal mark is reported only where the spelling proves it.
+    proven = [numeral.decimal for text in sample if (numeral := split_numeral(text, ".,")) and numeral.decimal]
+    decimal = commonest(proven) or "."
+    numerals = [numeral for text in sample if (numeral := split_numeral(text, "." if decimal == "," else ","))]
+    return NumberStyle(
+        decimal,
+        commonest([numeral.thousands for numeral in numerals if numeral.thousands not in ("", decimal)]),
+        commonest([numeral.prefix for numeral in numerals]),
+        commonest([numeral.suffix for numeral in numerals]),
+    )
+
+
+def _date(draft: Column, values: pd.Series) -> Column:
+    texts = values.index.tolist()
+    shown = shown_orders(texts)
+    if len(shown) > 1:
+        raise InputError(
+            f"column {quote(draft.name)} mixes dates with the day first ({quote(shown['dmy'])}) and with the month "
+            f"first ({quote(shown['mdy'])}). Write them as YYYY-MM-DD."
+        )
+    order = next(iter(shown), draft.date_order)
+    example = shown[order] if order in shown else next(iter(texts), "")
+    with warnings.catch_warnings(action="ignore"):
+        pattern = guess_datetime_format(example, dayfirst=order == "dmy" and not example[:4].isdigit())
+    moment = parse_date(example, order)
+    if not pattern or not moment or "%z" in pattern.lower() or parse_date(moment.strftime(pattern), order) != moment:
+        pattern = None
+    return replace(draft, kind="date", date_order=order, date_format=pattern)
+
+
+def _category(draft: Column, counts: pd.Series) -> Column:
+    """A category whose levels are each value's commonest spelling."""
+    column = replace(draft, kind="category")
+    totals: Counter[str] = Counter()
+    spelled: dict[str, str] = {}
+    for text, count in zip(counts.index.tolist(), counts.tolist(), strict=True):
+        if text not in PROGRAM_MARKERS and not column.is_own_marker(text):
+            totals[spelled.setdefault(identity(text), text)] += count
+    return replace(column, levels=tuple(text for text, _ in totals.most_common()))
+
+
+def _without_habits(column: Column, habits: set[str]) -> Column:
+    """Drop levels that the same table writes for gaps among its numbers, unless they may well be values here."""
+    if column.kind != "category":
+        return column
+    values = [level for level in column.levels if level.lower() not in MARKERS]
+    if len(values) == len(column.levels):
+        return column
+    if not values and len(column.levels) == 1:
+        return replace(column, levels=())
+    gaps = {habit for habit in habits if habit.lower() in MARKERS - {"none", "nil"}}
+    if 2 * sum(bool(_SHORT_CODE.fullmatch(value)) for value in values) > len(values):
+        gaps.discard("NA")
+    return replace(column, levels=tuple(level for level in column.levels if level not in gaps))
