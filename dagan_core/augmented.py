@@ -22,6 +22,7 @@ class Augmented:
     origins: np.ndarray  # (rows,) positions in the source; a large source is sampled
     two_sample_auc: float  # how well these rows are told from the target's; 0.5 is not at all
     invented_share: float  # of the observed cells
+    informed: np.ndarray | None = None
 
     def part(self, chosen: np.ndarray, copies: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The values and origins, copy after copy, of the source rows marked in `chosen`."""

@@ -28,3 +28,4 @@ class MethodSettings(BaseModel):
     selection: bool = Field(True, description="Allow for gaps that depend on the missing value itself.")
     adversarial: bool = Field(True, description="Refine the generators against their critics after the warm start.")
     coupling: bool = Field(True, description="When re-masking, keep the source's real cells where the rates allow.")
+    data_generator: Literal["lstm", "mlp"] = Field("lstm", description="The data generator of the method `paper`.")

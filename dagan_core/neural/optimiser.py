@@ -13,10 +13,10 @@ MOMENTUM, SCALE_MEMORY = 0.9, 0.98
 
 
 class Soap:
-    """`step(loss, rate)` takes one step. Matrices decay towards zero; vectors get plain Adam."""
+    """`step(loss, rate)` takes one step. Matrices decay towards zero. Vectors, and all without `rotate`, get Adam."""
 
-    def __init__(self, parameters: Iterable[Tensor], decay: float = 0.0) -> None:
-        self.states = [_State(parameter) for parameter in parameters]
+    def __init__(self, parameters: Iterable[Tensor], decay: float = 0.0, rotate: bool = True) -> None:
+        self.states = [_State(parameter, rotate) for parameter in parameters]
         self.decay = decay
         self.steps = 0
 
@@ -41,10 +41,10 @@ def one_cycle(progress: float) -> float:
 
 
 class _State:
-    def __init__(self, parameter: Tensor) -> None:
+    def __init__(self, parameter: Tensor, rotate: bool) -> None:
         self.parameter = parameter
         self.mean, self.scale = torch.zeros_like(parameter), torch.zeros_like(parameter)
-        sides = enumerate(parameter.shape if parameter.ndim == 2 else ())
+        sides = enumerate(parameter.shape if rotate and parameter.ndim == 2 else ())
         self.covariances = {axis: parameter.new_zeros(n, n) for axis, n in sides if 1 < n <= WIDEST_ROTATION}
         self.bases: dict[int, Tensor] = {}
 

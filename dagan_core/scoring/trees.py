@@ -17,6 +17,11 @@ def code_gaps(values: np.ndarray, gap_codes: list[float | None]) -> np.ndarray:
     return np.where(np.isnan(values), np.array(gap_codes, float), values)
 
 
+def as_logits(scores: np.ndarray) -> np.ndarray:
+    """(rows, classes) from a booster's raw scores, which for two classes are those of the second alone."""
+    return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
+
+
 @dataclass(frozen=True)
 class Trees:
     """A LightGBM booster.
@@ -29,18 +34,19 @@ class Trees:
 
     booster: lgb.Booster
     gap_codes: list[float | None]
+    bias: list[float]  # (classes,) the logits before any tree
 
     def logits(self, values: np.ndarray) -> np.ndarray:
         """(rows, classes)."""
         threads = 0 if len(values) >= ROWS_WORTH_THREADS else 1
-        scores = np.asarray(self.booster.predict(code_gaps(values, self.gap_codes), raw_score=True, num_threads=threads))
-        return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
+        scores = self.booster.predict(code_gaps(values, self.gap_codes), raw_score=True, num_threads=threads)
+        return as_logits(np.asarray(scores)) + self.bias
 
     def save(self, folder: Path) -> None:
-        write_manifest(folder, self.kind, 1, {"gap_codes": self.gap_codes})
+        write_manifest(folder, self.kind, 1, {"gap_codes": self.gap_codes, "bias": self.bias})
         (folder / "booster.txt").write_text(self.booster.model_to_string(), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        gap_codes = read_manifest(folder, cls.kind, 1)["gap_codes"]
-        return cls(lgb.Booster(model_str=(folder / "booster.txt").read_text(encoding="utf-8")), gap_codes)
+        stored = read_manifest(folder, cls.kind, 1)
+        return cls(lgb.Booster(model_str=(folder / "booster.txt").read_text(encoding="utf-8")), **stored)

@@ -1,0 +1,147 @@
+"""The whole method as one scikit-learn classifier."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from dagan_core import stages
+from dagan_core.augmented import Augmented
+from dagan_core.cores import available_cores
+from dagan_core.datasets import Source, Target
+from dagan_core.evaluation.comparison import evaluate
+from dagan_core.scoring.errors import InputError
+from dagan_core.settings import Device, Effort, Method, MethodSettings, Objective
+from dagan_core.tables.inference import infer_schema
+from dagan_core.tables.settings import TableSettings
+
+_DEFAULTS = MethodSettings()
+
+
+class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that is adapted to the gaps of other tables, from their unlabelled rows.
+
+    Parameters
+    ----------
+    method : "dagan", or "paper" for the publication as written.
+    effort : "fast", "default", or "best", which searches settings for `time_limit` seconds.
+    random_state : the same integer gives the same model as `dagan run --seed`.
+    objective : what one model minimises over several targets; see `MethodSettings`.
+    device : "auto", "cpu" or "cuda", for training. A fitted model always predicts on the CPU.
+    estimator : a scikit-learn-compatible classifier to retrain in place of the built-in one.
+    table : `TableSettings` or a dict of them: columns to ignore, types to override, markers of gaps.
+
+    Attributes
+    ----------
+    classes_ : the labels, in their own spelling, in the order of `predict_proba`.
+    model_, unadapted_ : the adapted model, and the same classifier trained on the source as it is.
+    evaluation_ : what each target is estimated to gain, with intervals and the reasons for any doubt.
+    """
+
+    def __init__(
+        self,
+        method: Method = _DEFAULTS.method,
+        effort: Effort = _DEFAULTS.effort,
+        random_state: int | np.random.RandomState | None = _DEFAULTS.seed,
+        *,
+        objective: Objective = _DEFAULTS.objective,
+        time_limit: float = _DEFAULTS.time_limit,
+        device: Device = _DEFAULTS.device,
+        estimator: Any = None,
+        table: TableSettings | dict[str, Any] | None = None,
+    ) -> None:
+        self.method = method
+        self.effort = effort
+        self.random_state = random_state
+        self.objective = objective
+        self.time_limit = time_limit
+        self.device = device
+        self.estimator = estimator
+        self.table = table
+
+    def fit(self, X: Any, y: Any, targets: Mapping[str, Any] | None = None) -> Self:
+        """Fit on raw rows `X` and labels `y`, adapted to each named table in `targets`.
+
+        A target may have a column with the name of `y`, for the rows whose labels are known.
+        """
+        settings, table = self._settings()
+        frame = self._frame(X, reset=True)
+        label = str(y.name) if isinstance(y, pd.Series) and y.name is not None else _unused_name(frame)
+        if label in frame:
+            raise InputError(f'X holds the label column "{label}". Drop it, or the model would learn to copy it.')
+        if y is None:
+            raise InputError("AdaptiveClassifier requires y to be passed, but the target y is None.")
+        labels = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y, warn=True))
+        check_consistent_length(frame, labels)
+        frame = frame.assign(**{label: labels.array})
+        source = Source.prepare(frame, infer_schema(frame, label, table))
+        prepared = self._prepare(source, {} if targets is None else targets)
+
+        def adapt(target: Target) -> tuple[Any, Augmented]:
+            generators = stages.train_generators(source, target, settings)
+            return generators, stages.augment(generators, source, target, settings)
+
+        with ThreadPoolExecutor(available_cores() + 1) as pool:
+            fitting = pool.submit(stages.fit_unadapted, source, settings, self.estimator)
+            adapted = dict(zip(prepared, pool.map(adapt, prepared.values()), strict=True))
+        generators, augmented = ({name: pair[part] for name, pair in adapted.items()} for part in (0, 1))
+        self.unadapted_ = fitting.result()
+        candidate = stages.retrain(source, prepared, generators, augmented, self.unadapted_, settings, self.estimator)
+        self.model_, self.classes_ = candidate.model, candidate.model.classes
+        self.evaluation_ = evaluate(source, prepared, augmented, self.model_, self.unadapted_, None, settings.seed)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, classes) probabilities for raw rows. A frame's columns are matched by name."""
+        check_is_fitted(self)
+        return self.model_.predict_proba(self._frame(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        probabilities = self.predict_proba(X)
+        return self.classes_[self.model_.decide(probabilities)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def _settings(self) -> tuple[MethodSettings, TableSettings]:
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        chosen = {name: value for name, value in self.get_params(False).items() if name in MethodSettings.model_fields}
+        try:
+            return MethodSettings(seed=int(seed), **chosen), TableSettings.model_validate(self.table or {})
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, found['loc']))}: {found['msg']}" for found in error.errors())
+            raise InputError("; ".join(problems)) from None
+
+    def _frame(self, X: Any, reset: bool = False) -> pd.DataFrame:
+        """Frames are matched by name, in the schema. Arrays are matched by position, so their width must fit."""
+        if not isinstance(X, pd.DataFrame):
+            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+        if reset or isinstance(X, np.ndarray):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return pd.DataFrame(X)
+
+    def _prepare(self, source: Source, targets: Mapping[str, Any]) -> dict[str, Target]:
+        if not isinstance(targets, Mapping):
+            raise InputError('targets must map a name to each table, as in targets={"clinic": rows}.')
+        prepared = {}
+        for name in sorted(targets, key=str):
+            try:
+                prepared[str(name)] = Target.prepare(source, self._frame(targets[name]))
+            except InputError as error:
+                raise InputError(f'Target "{name}": {error}') from None
+        return prepared
+
+
+def _unused_name(frame: pd.DataFrame) -> str:
+    taken = {str(column).strip().casefold() for column in frame.columns}
+    return next(name for name in (f"label{number or ''}" for number in range(len(taken) + 1)) if name not in taken)

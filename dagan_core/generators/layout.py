@@ -1,0 +1,60 @@
+"""How the data generator arranges a table's columns, as tensors on its device."""
+
+import numpy as np
+import torch
+from scipy.cluster.hierarchy import leaves_list, linkage
+from torch import Tensor
+
+from dagan_core.generators.codec import MISSING, MOST_LEVELS, Codec, place
+from dagan_core.generators.selection import Selection
+
+WIDEST_BLOCK = 40  # a full covariance costs the square of its width
+
+
+def position_levels(codec: Codec, selection: Selection) -> np.ndarray:
+    """(width, MOST_LEVELS) each level's place on its column's line; infinite past the last level."""
+    positions = np.full(codec.levels.shape, np.inf)
+    for j, size in enumerate(codec.sizes):
+        positions[j, :size] = place(codec.levels[j, :size], selection.shares[j, :size])
+    return positions
+
+
+def order_continuous(codec: Codec, selection: Selection, cells: np.ndarray) -> np.ndarray:
+    """The continuous columns, with correlated ones side by side so that they tend to share a block."""
+    columns = np.flatnonzero(codec.continuous)
+    if len(columns) <= WIDEST_BLOCK:
+        return columns
+    points = np.where(cells == MISSING, 0, position_levels(codec, selection)[np.arange(cells.shape[1]), cells])
+    points = points[:, columns] / (np.linalg.norm(points[:, columns], axis=0) + 1e-9)
+    distance = (1 - np.abs(points.T @ points)).clip(0)
+    return columns[leaves_list(linkage(distance[np.triu_indices(len(columns), 1)], "average"))]
+
+
+class Layout:
+    """Continuous columns form `blocks`, each with a full covariance. The levels of all others share one table."""
+
+    def __init__(self, codec: Codec, selection: Selection, order: np.ndarray, device: torch.device) -> None:
+        def tensor(array: np.ndarray) -> Tensor:
+            return torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None, device=device)
+
+        self.width, self.device = len(codec.sizes), device
+        positions = position_levels(codec, selection)
+        self.positions, self.borders = tensor(positions), tensor((positions[:, 1:] + positions[:, :-1]) / 2)
+        self.shares, self.segments = tensor(selection.shares), tensor(selection.segments)
+        self.hidden, self.gap_odds = tensor(selection.hidden), tensor(selection.gap_odds())
+        self.selective = selection.segments.any(1)
+        self.blocks = [tensor(part) for part in np.array_split(order, max(1, -(-len(order) // WIDEST_BLOCK)))]
+        self.blocks = [block for block in self.blocks if len(block)]
+        # The variance of rounding to a level. Without it a component could shrink onto one repeated value.
+        steps = np.diff(np.where(np.isinf(positions), np.nan, positions), axis=1)
+        self.grain = tensor((np.nan_to_num(steps) ** 2 * selection.shares[:, 1:]).sum(1) / 12)
+
+        discrete = np.flatnonzero(~codec.continuous)
+        sizes = codec.sizes[discrete]
+        self.discrete, self.sizes, self.starts = tensor(discrete), sizes.tolist(), tensor(sizes.cumsum() - sizes)
+        slot, level = np.nonzero(np.arange(MOST_LEVELS) < sizes[:, None])
+        self.slot_owner, self.slot_column, self.slot_level = tensor(slot), tensor(discrete[slot]), tensor(level)
+
+    def nearest(self, column: int, points: Tensor) -> Tensor:
+        """The levels nearest to points on a continuous column's line."""
+        return torch.bucketize(points.contiguous(), self.borders[column])

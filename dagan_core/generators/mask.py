@@ -1,0 +1,128 @@
+"""The mask generator, G_m: which cells of a complete row go missing. It never sees the label."""
+
+from typing import Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from dagan_core.generators.codec import MOST_LEVELS, Codec
+from dagan_core.generators.selection import MOST_SEGMENTS, Selection
+from dagan_core.neural.optimiser import Soap, one_cycle
+from dagan_core.neural.runtime import integers
+
+MOST_TOKENS, FEWEST_TOKENS, TOKEN_BUDGET = 32, 4, 1_000
+BATCH, RATE = 512, 0.25
+PENALTY = 12.0  # nats a table, for each column that a column's gaps depend on
+
+
+class Tokens:
+    """Coarse ranges of each column's levels, numbered across columns. None straddles a segment of the selection."""
+
+    def __init__(self, codec: Codec, selection: Selection, device: torch.device) -> None:
+        count = int(np.clip(TOKEN_BUDGET // len(codec.sizes), FEWEST_TOKENS, MOST_TOKENS))
+        numbers, owners, ranks = np.zeros((len(codec.sizes), MOST_LEVELS), np.int64), [], []
+        for j, size in enumerate(codec.sizes):
+            shares, level = selection.shares[j, :size], np.arange(size)
+            rank = shares.cumsum() - shares / 2
+            coarse = level.clip(max=count - 1) if codec.categorical[j] or size <= count else (rank * count).astype(int)
+            token = np.unique(coarse * MOST_SEGMENTS + selection.segments[j, :size], return_inverse=True)[1]
+            numbers[j, :size] = token + len(owners)
+            owners += [j] * (token.max() + 1)
+            ranks += list((np.bincount(token, rank) / np.bincount(token) * 2 - 1) * ~codec.categorical[j])
+        self.numbers, self.owners = torch.tensor(numbers, device=device), torch.tensor(owners, device=device)
+        self.ranks = torch.tensor(ranks, dtype=torch.float32, device=device)  # -1 to 1 along an ordered column
+
+    def __call__(self, cells: Tensor) -> Tensor:
+        """(rows, width) the token of each cell of complete rows."""
+        return self.numbers.take(cells + MOST_LEVELS * torch.arange(cells.shape[-1], device=cells.device))
+
+    def one_hot(self, cells: Tensor) -> Tensor:
+        """(rows, tokens)."""
+        return self.ranks.new_zeros(len(cells), len(self.ranks)).scatter_(1, self(cells), 1.0)
+
+
+class MaskGenerator(nn.Module):
+    """p(missing | complete row), one column after another, so that blocks of columns go missing together.
+
+    A column's log-odds add up a term for each cell of the row, its own included, and for each earlier gap. A
+    penalty keeps a term at zero unless the data insist, so gaps stay completely at random by default.
+    """
+
+    def __init__(self, tokens: Tokens, rates: Tensor) -> None:
+        """`rates` is (width,), the share of gaps in each column."""
+        super().__init__()
+        self.tokens, self.rates = tokens, rates
+        self.varying = ((rates > 0) & (rates < 1)).nonzero()[:, 0]
+        count = len(self.varying)
+        self.steps = nn.Parameter(rates.new_zeros(len(tokens.ranks), count))
+        self.slopes = nn.Parameter(rates.new_zeros(len(rates), count))
+        self.links = nn.Parameter(rates.new_zeros(count, count))
+        self.bias = nn.Parameter(rates[self.varying].logit())
+
+    @classmethod
+    def fit(
+        cls, tokens: Tokens, completed: Tensor, missing: Tensor, steps: int, random: torch.Generator
+    ) -> tuple[Self, list[tuple[int, float]]]:
+        """Maximum likelihood on (copies, rows, width) completions. Also returns the curve of the loss."""
+        generator, curve = cls(tokens, missing.float().mean(0)), []
+        if not len(generator.varying):
+            return generator, curve
+        optimiser = Soap(generator.parameters(), rotate=False)
+        for step in range(1, steps + 1):
+            rows = integers(len(missing), BATCH, random)
+            loss = generator.loss(completed[integers(len(completed), BATCH, random), rows], missing[rows], len(missing))
+            optimiser.step(loss, RATE * one_cycle(step / steps))
+            if step % 10 == 0:
+                curve.append((step, loss.item()))
+        generator.match_rates(completed[0], missing)
+        return generator, curve
+
+    def forward(self, cells: Tensor, missing: Tensor) -> Tensor:
+        """(rows, varying) the log-odds of a gap, given each row's gaps in earlier columns."""
+        earlier = missing[:, self.varying].float() - self.rates[self.varying]
+        return self.tokens.one_hot(cells) @ self._table() + earlier @ self.links.triu(1) + self.bias
+
+    def loss(self, cells: Tensor, missing: Tensor, table_rows: int) -> Tensor:
+        """Nats a row, with the penalty's share for a table of `table_rows` rows."""
+        fit = F.binary_cross_entropy_with_logits(self(cells, missing), missing[:, self.varying].float(), reduction="sum")
+        squares = torch.zeros_like(self.slopes).index_add(0, self.tokens.owners, self.steps.square())
+        # Concave, so that a term the data do insist on may grow into a sharp threshold.
+        terms = 2 * (squares + 1e-6).sqrt().log1p().sum() + self.slopes.abs().log1p().sum()
+        return fit / len(cells) + (PENALTY * terms + self.links.abs().log1p().sum() * 4) / table_rows
+
+    @torch.no_grad()
+    def match_rates(self, cells: Tensor, missing: Tensor) -> None:
+        """Remove the noise that small batches leave in the overall rates, by Newton's method on the bias."""
+        logits, shift = self(cells, missing), torch.zeros_like(self.bias)
+        for _ in range(3):
+            chance = (logits + shift).sigmoid()
+            shift += ((self.rates[self.varying] - chance.mean(0)) / (chance * (1 - chance) + 1e-4).mean(0)).clamp(-1, 1)
+        self.bias += shift
+
+    @torch.no_grad()
+    def draw(self, cells: Tensor, lots: Tensor) -> Tensor:
+        """(rows, width) gaps. A cell goes missing when its lot, a number in [0, 1), is below its probability."""
+        missing = (self.rates == 1).repeat(len(cells), 1)
+        if len(self.varying):
+            links = self.links.triu(1)
+            margins = F.embedding_bag(self.tokens(cells), self._table(), mode="sum") - lots[:, self.varying].logit()
+            margins = (margins + self.bias - self.rates[self.varying] @ links).T.contiguous()
+            for column, margin in enumerate(margins):
+                margins[column + 1 :].addr_(links[column, column + 1 :], (margin > 0).float())
+            missing[:, self.varying] = margins.T > 0
+        return missing
+
+    @torch.no_grad()
+    def explain(self, cells: Tensor, missing: Tensor, lots: Tensor) -> Tensor:
+        """Squeeze uniform `lots` into the range that would have drawn exactly `missing`.
+
+        They stay uniform over all rows. Drawing with them from another generator changes no more cells than it must.
+        """
+        chance = self.rates.repeat(len(cells), 1)
+        chance[:, self.varying] = torch.cat([self(*part).sigmoid() for part in zip(cells.split(4096), missing.split(4096))])
+        return torch.where(missing, lots * chance, chance + lots * (1 - chance))
+
+    def _table(self) -> Tensor:
+        return self.steps + self.tokens.ranks[:, None] * self.slopes[self.tokens.owners]
