@@ -7,7 +7,9 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
+from dagan_core.featurizing import fit_encoding
 from dagan_core.scoring.encoding import Encoding
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.manifest import read_manifest, write_manifest
@@ -42,10 +44,12 @@ class Source:
     @classmethod
     def prepare(cls, frame: pd.DataFrame, schema: Schema) -> Self:
         assert schema.label is not None
-        encoding = Encoding(schema)
+        rows, labels = schema.coerce(frame).reset_index(drop=True), _read_labels(frame, schema.label)
+        training = cls(Encoding(schema), rows, labels).training
+        encoding = fit_encoding(schema, rows[training], labels[training])
         if not encoding.columns:
             raise InputError(f'The source has no column to predict "{schema.label.name}" from.')
-        return cls(encoding, schema.coerce(frame).reset_index(drop=True), _read_labels(frame, schema.label))
+        return cls(encoding, rows, labels)
 
     @property
     def schema(self) -> Schema:
@@ -77,10 +81,17 @@ class Source:
 
     @cached_property
     def _lots(self) -> np.ndarray:
-        return _draw_lots(self.rows, self.labels)
+        return draw_lots(self.rows, self.labels)
 
     def decode(self, values: np.ndarray) -> pd.DataFrame:
-        return self.encoding.decode(values)
+        """A coerced frame. A text is that of the source row with the nearest scores, so a row's own comes back."""
+        frame = self.encoding.decode(values)
+        for name in self.encoding.texts:
+            place, known = self.encoding.places[name], np.flatnonzero(self.rows[name].notna())
+            observed = ~np.isnan(values[:, place]).any(1)
+            nearest = KDTree(self.values[known, place]).query(values[observed, place])[1]
+            frame.loc[observed, name] = self.rows[name].to_numpy()[known[nearest]]
+        return frame
 
     def judging(self) -> JudgingRows:
         return JudgingRows(self.rows[self.held], self.labels[self.held], np.flatnonzero(self.held))
@@ -119,7 +130,7 @@ class Target:
     @cached_property
     def training(self) -> np.ndarray:
         labelled = self.labels != UNLABELLED
-        labelled[labelled] = _draw_lots(self.rows[labelled], self.labels[labelled]) >= 0.5
+        labelled[labelled] = draw_lots(self.rows[labelled], self.labels[labelled]) >= 0.5
         return labelled
 
     def judging(self) -> JudgingRows:
@@ -140,7 +151,7 @@ def _read_labels(frame: pd.DataFrame, label: Label) -> np.ndarray:
     return label.encode(frame[label.name]) if label.name in frame else np.full(len(frame), UNLABELLED)
 
 
-def _draw_lots(rows: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
+def draw_lots(rows: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
     """(rows,) a number in [0, 1) for each row, from its cells alone, whatever the order of rows and columns.
 
     In a table of a few coarse columns most rows repeat by chance, and keeping repeats together would hold out whole

@@ -8,7 +8,7 @@ import numpy as np
 
 from dagan_core.classifiers.groups import Attention, Group
 from dagan_core.scoring.network import softmax
-from dagan_core.scoring.trees import Trees, as_logits, code_gaps
+from dagan_core.scoring.trees import Trees, as_logits, code_gaps, find_gap_codes
 
 MOST_TREES, FEWEST_ROUNDS = 2_000, 60
 FEWEST_TUNING_ROWS = 10
@@ -33,7 +33,7 @@ def fit_trees(
     values = np.concatenate([group.training.values for group in groups])
     labels = np.concatenate([group.training.labels for group in groups])
     sizes = np.array([len(group.training.labels) for group in groups])
-    gap_codes, bias = _gap_codes(values, codes), np.log(np.bincount(labels, minlength=classes) + 0.5)
+    gap_codes, bias = find_gap_codes(values, codes), np.log(np.bincount(labels, minlength=classes) + 0.5)
     outputs = slice(1 if classes == 2 else 0, None)
     parameters = _parameters(settings, classes, len(labels), sum(group.copies for group in groups), seed)
     rows = lgb.Dataset(
@@ -44,7 +44,7 @@ def fit_trees(
     def gradients(scores: np.ndarray, _: lgb.Dataset) -> tuple[np.ndarray, np.ndarray]:
         chances = softmax(as_logits(scores) + bias)[:, outputs]
         weights = np.repeat(attention.weights / sizes * sizes.sum(), sizes)[:, None]
-        return (chances - truth) * weights, chances * (1 - chances) * weights
+        return ((chances - truth) * weights).reshape(scores.shape), (chances * (1 - chances) * weights).reshape(scores.shape)
 
     # A group with few tuning rows is too noisy to steer by, so it is judged on everyone's.
     tuning_labels = np.concatenate([group.tuning.labels for group in groups])
@@ -98,11 +98,3 @@ def _parameters(settings: TreeSettings, classes: int, rows: int, copies: float, 
         "seed": seed % 2**31,
         "verbose": -1,
     }
-
-
-def _gap_codes(values: np.ndarray, codes: np.ndarray) -> list[float | None]:
-    complete = ~np.isnan(values).any(0)
-    return [
-        float(count) if count else float(np.median(cells)) if whole else None
-        for cells, count, whole in zip(values.T, codes, complete, strict=True)
-    ]

@@ -1,38 +1,58 @@
-"""Coerced rows as one matrix of floats, which is what generators and classifiers work on."""
+"""Coerced rows as one matrix of floats, which is what generators, classifiers and imputers work on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from .calendar_parts import phase
 from .schema import Column, Schema
+from .text_scores import TextScores
 
 MOST_LEVELS = 254  # with the code for all others and the gap, a category fits LightGBM's 256 bins
 OTHER = "(other)"
 EPOCH, DAY = np.datetime64(0, "s"), np.timedelta64(1, "D")
 
 
+def encode_cells(column: Column, cells: pd.Series, most_levels: int = MOST_LEVELS) -> np.ndarray:
+    """(rows,) the coerced cells of a column that is not text: codes for a category, days for a date."""
+    if column.kind == "category":
+        codes = cells.array.codes.astype(int)
+        return np.where(codes < 0, np.nan, np.minimum(codes, min(len(column.levels), most_levels)))
+    return (cells.to_numpy() - EPOCH) / DAY if column.kind == "date" else cells.to_numpy()
+
+
+def decode_cells(column: Column, numbers: np.ndarray, most_levels: int = MOST_LEVELS) -> Any:
+    """Cells that encode to `numbers`."""
+    if column.kind == "category":
+        names = [*column.levels[:most_levels], OTHER, None]
+        return np.array(names, object)[np.nan_to_num(numbers, nan=-1).astype(int)]
+    return pd.to_datetime(np.round(numbers * 86_400), unit="s") if column.kind == "date" else numbers
+
+
 @dataclass(frozen=True)
 class Encoding:
-    """Numbers and booleans as they are, dates as days, categories as codes. NaN is a gap.
+    """Numbers and booleans as they are, categories as codes, dates as days, text as scores. NaN is a gap.
 
-    Categories beyond the source's most frequent, and those it never had, share one last code.
+    Categories beyond the source's most frequent, and those it never had, share one last code. A date's days are
+    followed by its `calendar` parts. A text column without `texts` of its own is left out.
     """
 
     schema: Schema
+    calendar: dict[str, list[str]] = field(default_factory=dict)
+    texts: dict[str, TextScores] = field(default_factory=dict)
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """(width,) the position in the schema of the column behind each. Those of one owner go missing together."""
+        return np.repeat(np.arange(len(self.schema.columns)), [self._width(column) for column in self.schema.columns])
 
     @cached_property
     def columns(self) -> list[Column]:
         """The schema column behind each column of the matrix."""
-        return [column for column in self.schema.columns if column.kind != "text"]
-
-    @cached_property
-    def owner(self) -> np.ndarray:
-        """(width,) the position in the schema of each of `columns`."""
-        position = {column.name: i for i, column in enumerate(self.schema.columns)}
-        return np.array([position[column.name] for column in self.columns], dtype=int)
+        return [self.schema.columns[position] for position in self.owner]
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -43,36 +63,58 @@ class Encoding:
     def categorical(self) -> np.ndarray:
         return self.codes > 0
 
+    @cached_property
+    def places(self) -> dict[str, slice]:
+        """Where in the matrix each encoded column lies."""
+        ends = np.cumsum([self._width(column) for column in self.schema.columns]).tolist()
+        spans = zip(self.schema.names, [0, *ends], ends, strict=False)
+        return {name: slice(start, end) for name, start, end in spans if start < end}
+
+    def tie_gaps(self, missing: np.ndarray) -> np.ndarray:
+        """(rows, width) `missing`, with all columns of one owner following its first."""
+        return missing[:, np.searchsorted(self.owner, self.owner)]
+
     def encode(self, rows: pd.DataFrame) -> np.ndarray:
         """(rows, width) from a coerced frame."""
         values = np.empty((len(rows), len(self.columns)))
-        for j, column in enumerate(self.columns):
-            cells = rows[column.name]
-            if column.kind == "category":
-                codes = cells.array.codes
-                values[:, j] = np.where(codes < 0, np.nan, np.minimum(codes.astype(int), self.codes[j] - 1))
-            elif column.kind == "date":
-                values[:, j] = (cells.to_numpy() - EPOCH) / DAY
-            else:
-                values[:, j] = cells.to_numpy()
+        for name, place in self.places.items():
+            if name in self.texts:
+                values[:, place] = self.texts[name](rows[name])
+                continue
+            values[:, place.start] = encode_cells(self.columns[place.start], rows[name])
+            for j, part in enumerate(self.calendar.get(name, []), place.start + 1):
+                values[:, j] = phase(values[:, place.start], part)
         return values
 
     def decode(self, values: np.ndarray) -> pd.DataFrame:
-        """A frame that encodes to `values`."""
-        cells: dict[str, Any] = {}
-        for column, numbers in zip(self.columns, values.T, strict=True):
-            if column.kind == "category":
-                names = [*column.levels, OTHER][: MOST_LEVELS + 1]
-                cells[column.name] = np.array([*names, None], object)[np.nan_to_num(numbers, nan=-1).astype(int)]
-            elif column.kind == "date":
-                cells[column.name] = pd.to_datetime(np.round(numbers * 86_400), unit="s")
-            else:
-                cells[column.name] = numbers
-        return self.schema.coerce(pd.DataFrame(cells).reindex(columns=[c.name for c in self.schema.columns]))
+        """A coerced frame that encodes to `values`, but for text, which scores cannot give back: it is missing."""
+        cells = {
+            name: decode_cells(self.columns[place.start], values[:, place.start])
+            for name, place in self.places.items()
+            if name not in self.texts
+        }
+        return self.schema.coerce(pd.DataFrame(cells, index=range(len(values)), columns=self.schema.names))
+
+    def decode_with_scores(self, values: np.ndarray) -> pd.DataFrame:
+        """`decode`, with each text column replaced by its scores: `<name> score 1` and so on."""
+        scores = {
+            f"{name} score {number}": cells
+            for name in self.texts
+            for number, cells in enumerate(values[:, self.places[name]].T, 1)
+        }
+        texts = [column.name for column in self.schema.columns if column.kind == "text"]
+        return self.decode(values).drop(columns=texts).assign(**scores)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"schema": self.schema.to_dict()}
+        texts = {name: scores.to_dict() for name, scores in self.texts.items()}
+        return {"schema": self.schema.to_dict(), "calendar": self.calendar, "texts": texts}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return cls(Schema.from_dict(stored["schema"]))
+        texts = {name: TextScores.from_dict(scores) for name, scores in stored["texts"].items()}
+        return cls(Schema.from_dict(stored["schema"]), stored["calendar"], texts)
+
+    def _width(self, column: Column) -> int:
+        if column.kind == "text":
+            return self.texts[column.name].width if column.name in self.texts else 0
+        return 1 + len(self.calendar.get(column.name, []))

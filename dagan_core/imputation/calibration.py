@@ -1,0 +1,48 @@
+"""Making probabilities, precision and intervals mean what they say, from held-out cells."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import betaincinv, logsumexp
+
+CONFIDENCE = 0.9  # that the precision of the cells above a threshold is no lower than promised
+MOST_CELLS = 500_000
+
+
+def fit_sharpness(logits: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
+    """The factor on (rows, classes) `logits` that makes `truth` likeliest: temperature scaling (Guo et al., 2017)."""
+    every = logits.size // MOST_CELLS + 1
+    logits, truth, weights = logits[::every], truth[::every], weights[::every]
+    own = logits[np.arange(len(truth)), truth]
+
+    def loss(log_sharpness: float) -> float:
+        sharpness = np.exp(log_sharpness)
+        # The penalty keeps a few rows that happen to be all right from claiming certainty.
+        return float(weights @ (logsumexp(sharpness * logits, 1) - sharpness * own) + log_sharpness**2)
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded", options={"xatol": 0.01}).x))
+
+
+def precision_threshold(confidence: np.ndarray, right: np.ndarray, weights: np.ndarray, precision: float) -> float:
+    """The lowest confidence above which the held-out cells show `precision`; infinity if there is none.
+
+    The share that happened to be right is not enough: a threshold chosen by it misses on new rows half of the time.
+    The lower end of its Clopper-Pearson interval must reach `precision`.
+    """
+    if not len(confidence):
+        return np.inf
+    order = np.argsort(-confidence, kind="stable")
+    confidence, weights = confidence[order], weights[order] + 1e-12
+    cells = weights.cumsum() ** 2 / (weights**2).cumsum()  # as many as these weighted cells are worth
+    hits = cells * (weights * right[order]).cumsum() / weights.cumsum()
+    shown = betaincinv(hits + 1e-9, cells - hits + 1, 1 - CONFIDENCE) >= precision
+    shown &= np.append(confidence[1:] < confidence[:-1] - 1e-9, True)  # a threshold cannot part equal confidences
+    return float(confidence[shown][-1]) - 1e-9 if shown.any() else np.inf
+
+
+def interval_width(misses: np.ndarray, coverage: float) -> float:
+    """The multiple of a cell's standard deviation that holds `coverage` of new cells, by split conformal prediction.
+
+    `misses` are the held-out cells' errors, each divided by its standard deviation. Too few of them give infinity.
+    """
+    rank = int(np.ceil((len(misses) + 1) * coverage))
+    return float(np.sort(np.abs(misses))[rank - 1]) if rank <= len(misses) else np.inf

@@ -1,0 +1,46 @@
+"""From a category's probabilities to a class, or to no fill at all."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dagan_core.imputation.calibration import precision_threshold
+from dagan_core.imputation.ensemble import HeldOut
+from dagan_core.imputation.label_shift import reweigh
+from dagan_core.imputation.layout import MOST_LEVELS
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """Takes the class with the largest probability times `preference`, where that is sure enough.
+
+    `shift` is how much more common each class is than in training. It reweighs the held-out cells too, so that
+    `min_precision` holds for the new mix of classes.
+    """
+
+    held: HeldOut
+    preference: np.ndarray  # (classes,)
+    shift: np.ndarray  # (classes,)
+    min_precision: float | None
+
+    def best(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(rows,) classes, and the chance that each is right."""
+        probabilities = reweigh(probabilities, self.shift)
+        classes = (probabilities * self.preference)[:, :MOST_LEVELS].argmax(1)
+        return classes, probabilities[np.arange(len(classes)), classes]
+
+    def choose(self, probabilities: np.ndarray) -> np.ndarray:
+        """(rows,) classes; NaN where the cell stays missing."""
+        classes, confidence = self.best(probabilities)
+        return np.where(confidence >= self.threshold, classes, np.nan)
+
+    @cached_property
+    def threshold(self) -> float:
+        if self.min_precision is None:
+            return 0.0
+        classes, confidence = self.best(self.held.estimates)
+        right, weights = classes == self.held.truth, self.shift[self.held.truth]
+        # A class that is more likely wrong than right is not written just because surer cells would cover for it.
+        floor = min(0.5, self.min_precision)
+        return max(floor, precision_threshold(confidence, right, weights, self.min_precision))

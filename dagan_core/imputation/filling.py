@@ -1,0 +1,128 @@
+"""Writing estimates into a table's gaps, and accounting for every gap that is left."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from dagan_core.imputation.choice import Chooser
+from dagan_core.imputation.ensemble import Ensemble
+from dagan_core.imputation.label_shift import SIGNIFICANCE, shift_p_value, shift_weights
+from dagan_core.scoring.cells import quote
+from dagan_core.scoring.errors import InputError
+from dagan_core.scoring.headers import list_names
+from dagan_core.scoring.schema import Column
+
+UNUSUAL_GAPS = 0.3  # an input that is missing this much more often than in validation voids the promised precision
+FEWEST_TO_COMPARE = 20
+
+
+class ImputationWarning(UserWarning):
+    """Gaps were left, or were filled less well than was asked."""
+
+
+@dataclass(frozen=True)
+class Filling:
+    """The filled `table`.
+
+    `columns` has a row for each column with gaps that was to be filled: its `gaps`, how many were `filled`, and
+    whether a `label_shift` was detected. `notes` say what a user should know, each about one column.
+    """
+
+    table: pd.DataFrame
+    columns: pd.DataFrame
+    notes: list[str]
+
+
+def fill_table(ensemble: Ensemble, table: pd.DataFrame, choosers: dict[int, Chooser], correct_shift: bool) -> Filling:
+    layout, request = ensemble.layout, ensemble.layout.request
+    places, rows = request.schema.locate(table), request.schema.coerce(table)
+    absent = [name for name in request.outputs if name not in places]
+    if absent == request.outputs:
+        raise InputError(f"the table lacks {list_names(absent)}. Add what is to be filled as an empty column.")
+    notes = [f"Column {quote(name)} is not in the table; add it, empty, to have it filled." for name in absent]
+    fills, shifted = _estimate(ensemble, rows, choosers)
+    if correct_shift and shifted:
+        choosers = {j: replace(each, shift=shifted.get(j, each.shift)) for j, each in choosers.items()}
+        fills = _estimate(ensemble, rows, choosers)[0]
+
+    filled, counts = table.copy(deep=False), {}
+    for position, numbers in fills.items():
+        column = layout.columns[position]
+        if column.name in absent:
+            continue
+        cells = table.iloc[:, places[column.name]]
+        filled.isetitem(places[column.name], column.fill(cells, layout.decode(position, numbers).set_axis(cells.index)))
+        gaps = rows.iloc[:, position].isna().to_numpy()
+        counts[column.name] = (int(gaps.sum()), int((~np.isnan(numbers)).sum()), position in shifted)
+        if position in choosers:
+            uncorrected = position in shifted and not correct_shift
+            notes += _doubts(ensemble, position, choosers[position], rows[gaps], uncorrected)
+    for name, gaps_left, reason in _unfilled(ensemble, table):
+        counts[name] = (gaps_left, 0, False)
+        notes.append(f"Column {quote(name)} keeps its {gaps_left:,} gaps: {reason}.")
+    summary = pd.DataFrame.from_dict(counts, "index", columns=["gaps", "filled", "label_shift"]).rename_axis("column")
+    return Filling(filled, summary, notes)
+
+
+def _estimate(
+    ensemble: Ensemble, rows: pd.DataFrame, choosers: dict[int, Chooser]
+) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
+    """(rows,) the fills of each column with gaps, NaN elsewhere; and the class weights of those that have shifted."""
+    fills: dict[int, np.ndarray] = defaultdict(lambda: np.full(len(rows), np.nan))
+    votes = {j: np.zeros(ensemble.layout.classes[j]) for j in choosers}
+    sums = {j: np.zeros(ensemble.layout.classes[j]) for j in choosers}
+    for column, gaps, estimates in ensemble.estimate_gaps(rows):
+        if column in choosers:
+            fills[column][gaps] = choosers[column].choose(estimates)
+            votes[column] += np.bincount(estimates.argmax(1), minlength=estimates.shape[1])
+            sums[column] += estimates.sum(0)
+        else:
+            fills[column][gaps] = ensemble.layout.scales[column].restore(estimates[:, 0])
+    shifted = {}
+    for column, counted in votes.items():
+        held, gaps_seen = ensemble.held[column], int(counted.sum())
+        if shift_p_value(np.bincount(held.estimates.argmax(1), minlength=len(counted)), counted) < SIGNIFICANCE:
+            shifted[column] = shift_weights(held.estimates, held.truth, sums[column] / gaps_seen, gaps_seen)
+    return dict(sorted(fills.items())), shifted
+
+
+def _doubts(ensemble: Ensemble, column: int, chooser: Chooser, rows: pd.DataFrame, shifted: bool) -> Iterable[str]:
+    """Why `min_precision` left all of these rows' cells missing, or may not hold for them."""
+    if chooser.min_precision is None:
+        return
+    name, held = quote(rows.columns[column]), ensemble.held[column]
+    if np.isinf(chooser.threshold):
+        right = (chooser.best(held.estimates)[0] == held.truth).sum()
+        yield (
+            f"Column {name} keeps its {len(rows):,} gaps: no cell can be filled with a precision of "
+            f"{chooser.min_precision:g}. Of {len(held.truth):,} held-out cells {right:,} were right, and even the "
+            "surest do not show that precision. Lower min_precision, or train on more rows."
+        )
+        return
+    excess = rows.isna().mean().to_numpy() - held.gap_rates
+    lacking = rows.columns[(excess > UNUSUAL_GAPS) & ensemble.layout.readable].tolist()
+    if lacking and len(rows) >= FEWEST_TO_COMPARE:
+        yield (
+            f"The precision of column {name} may be lower than promised: these rows lack {list_names(lacking)} far "
+            "more often than the training rows did. Train with inputs that they have."
+        )
+    elif shifted:
+        yield (
+            f"The precision of column {name} may be lower than promised: its classes are mixed otherwise in these rows "
+            "than in the training rows. Consider correct_label_shift."
+        )
+
+
+def _unfilled(ensemble: Ensemble, table: pd.DataFrame) -> Iterable[tuple[str, int, str]]:
+    """Where every column was asked for: those with gaps that have no model, their gaps, and the reason."""
+    request = ensemble.layout.request
+    if request.named:
+        return
+    known = {place: name for name, place in request.schema.locate(table).items()}
+    for place, (found, cells) in enumerate(table.items()):
+        name = known.get(place, str(found))
+        if name not in request.outputs and (gaps := int(pd.isna(Column(name, "text").read(cells).values).sum())):
+            yield name, gaps, request.skipped.get(name, "the imputer was not trained on it")

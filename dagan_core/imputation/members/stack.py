@@ -1,0 +1,202 @@
+"""One column's own models: a linear one on everything, and trees that correct its out-of-fold scores."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import Ridge
+
+from dagan_core.imputation.calibration import fit_sharpness
+from dagan_core.imputation.deadline import OutOfTime
+from dagan_core.imputation.layout import Inputs
+from dagan_core.imputation.members.boosting import BoostingDesign, Examples, boost, correct
+from dagan_core.imputation.members.mentions import shortlist
+from dagan_core.imputation.problem import NEVER_HELD, Estimates, Fit, Problem, Wanted
+from dagan_core.linear import fit_class_scores
+from dagan_core.scoring.manifest import read_manifest, write_manifest
+from dagan_core.scoring.network import softmax
+from dagan_core.scoring.trees import Trees
+
+FEWEST_ROWS_FOR_TREES = 40
+MOST_CLASSES_FOR_TREES = 32
+MOST_WEIGHTS = 20_000_000
+INNER_FOLDS = 3
+NUMBER_HEIGHT, CLASS_HEIGHT = 0.3, 0.7  # beside a text's n-grams, which have length 1
+
+
+@dataclass(frozen=True)
+class StackDesign:
+    cost: float = 0.5  # of a training error, against large weights
+    trees: BoostingDesign | None = field(default_factory=BoostingDesign)
+
+    def vary(self, random: np.random.Generator) -> "StackDesign":
+        return StackDesign(round(2 ** random.uniform(-4, 3), 3), self.trees and self.trees.vary(random))
+
+
+@dataclass(frozen=True)
+class Stack:
+    kind: ClassVar[str] = "stack"
+
+    column: int
+    usual: np.ndarray  # (all classes,) the share of each common class, which stands in for a category's gap
+    kept: np.ndarray  # the features that have weights
+    weights: np.ndarray  # (kept + 1, classes or 1)
+    sharpness: float
+    boosters: dict[str, list[Trees]]
+    deviations: dict[str, float]  # of each view's errors, for a number
+
+    @property
+    def views(self) -> list[str]:
+        return ["linear", *self.boosters]
+
+    def predict(self, inputs: Inputs, wanted: Wanted) -> Estimates:
+        inputs = inputs.take(wanted[self.column])
+        scores = _score(_linear_features(inputs, self.usual)[0][:, self.kept].astype(float), self.weights)
+        start = self.start(scores)
+        views = [self.estimate("linear", start)]
+        if "mentions" in self.boosters:
+            listed = shortlist(inputs, self.column, scores, views[0])
+            views.append(listed.rerank(views[0], correct(self.boosters["mentions"], listed.features, listed.start)))
+        if "trees" in self.boosters:
+            views.append(
+                self.estimate("trees", correct(self.boosters["trees"], _tree_features(inputs, scores)[0], start))
+            )
+        return {self.column: np.array(views)}
+
+    def start(self, scores: np.ndarray) -> np.ndarray:
+        """The linear model's scores in the form that trees correct."""
+        return self.sharpness * scores if scores.shape[1] > 1 else np.column_stack([np.zeros(len(scores)), scores])
+
+    def estimate(self, view: str, logits: np.ndarray) -> np.ndarray:
+        if self.weights.shape[1] > 1:
+            return softmax(logits)
+        return np.column_stack([logits[:, 1], np.full(len(logits), self.deviations[view])])
+
+    def save(self, folder: Path) -> None:
+        counts = {view: len(boosters) for view, boosters in self.boosters.items()}
+        facts = {"column": self.column, "sharpness": self.sharpness, "deviations": self.deviations}
+        write_manifest(folder, self.kind, 1, facts | {"boosters": counts})
+        np.savez_compressed(folder / "linear.npz", usual=self.usual, kept=self.kept, weights=self.weights)
+        for view, boosters in self.boosters.items():
+            for fold, trees in enumerate(boosters):
+                trees.save(folder / f"{view}-{fold}")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        stored = read_manifest(folder, cls.kind, 1)
+        counts = stored.pop("boosters").items()
+        boosters = {view: [Trees.load(folder / f"{view}-{fold}") for fold in range(count)] for view, count in counts}
+        with np.load(folder / "linear.npz") as arrays:
+            return cls(**stored, **arrays, boosters=boosters)
+
+
+def fit_stack(problem: Problem, column: int, design: StackDesign) -> Fit:
+    """If time runs out among the trees, the models that were finished are kept."""
+    rows = np.flatnonzero(problem.inputs.observed[:, column])
+    inputs = problem.inputs.take(rows).hide(problem.hidden([column], rows))
+    truth, weights, fold = problem.inputs.values[rows, column], problem.weights[rows], problem.fold[rows]
+    classes, held = int(problem.layout.classes[column]), fold != NEVER_HELD
+    stack, scores = _fit_linear(problem, column, rows, inputs, design.cost)
+    start = stack.start(scores)
+
+    def held_estimate(view: str, logits: np.ndarray) -> np.ndarray:
+        if not classes:
+            stack.deviations[view] = float(np.sqrt(np.mean((logits[:, 1] - truth[held]) ** 2))) if held.any() else 1.0
+        return stack.estimate(view, logits)
+
+    views = [held_estimate("linear", start[held])]
+    if design.trees is None or len(rows) < FEWEST_ROWS_FOR_TREES or held.sum() < 10 or np.ptp(fold) == 0:
+        return Fit(stack, {column: np.array(views)})
+    with suppress(OutOfTime):
+        if classes > 1 and inputs.texts and problem.layout.columns[column].kind == "category":
+            listed = shortlist(inputs, column, scores, softmax(start))
+            count, codes = listed.classes.shape[1], np.zeros(listed.features.shape[1], int)
+            codes[0] = classes
+            right = (listed.classes == truth[:, None]).ravel()
+            examples = Examples(listed.features, codes, right, listed.start, weights.repeat(count), fold.repeat(count))
+            stack.boosters["mentions"], logits = boost(examples, 2, design.trees, problem.seed, problem.deadline)
+            views.append(listed._replace(classes=listed.classes[held]).rerank(views[0], logits))
+        if not classes or (classes <= MOST_CLASSES_FOR_TREES and not np.isnan(inputs.values).all()):
+            examples = Examples(*_tree_features(inputs, scores), truth, start, weights, fold)
+            stack.boosters["trees"], logits = boost(examples, classes, design.trees, problem.seed, problem.deadline)
+            views.append(held_estimate("trees", logits))
+    return Fit(stack, {column: np.array(views)})
+
+
+def _fit_linear(
+    problem: Problem, column: int, rows: np.ndarray, inputs: Inputs, cost: float
+) -> tuple[Stack, np.ndarray]:
+    """The stack without trees, and (rows, classes or 1) scores, each from a model that never saw its row."""
+    truth, weights, fold = problem.inputs.values[rows, column], problem.weights[rows], problem.fold[rows]
+    classes, usual = int(problem.layout.classes[column]), _usual_classes(inputs)
+    features, ngrams = _linear_features(inputs, usual)
+    frequency = np.bincount(features.indices, minlength=features.shape[1])
+    kept = np.sort(np.argsort(-frequency, kind="stable")[: min(MOST_WEIGHTS // max(classes, 1), (frequency > 0).sum())])
+    features, ngrams = features[:, kept], int((kept < ngrams).sum())
+    if problem.held_share is not None:
+        fold = np.where(fold == NEVER_HELD, (problem.lots[rows] * 2**20).astype(int) % INNER_FOLDS, NEVER_HELD)
+    folds = np.unique(fold[fold != NEVER_HELD])
+    mean, scores = np.zeros((len(kept) + 1, classes or 1), np.float32), np.zeros((len(rows), classes or 1))
+    for each in folds:
+        problem.deadline.check()
+        train = (fold != each) & (fold != NEVER_HELD)
+        fitted = np.zeros_like(mean)
+        if classes:
+            labels = truth[train].astype(int)
+            fitted = fit_class_scores(
+                features[train], labels, classes, weights[train], ngrams, cost, problem.deadline.check
+            )
+        elif train.any() and len(kept):
+            ridge = Ridge(0.25 / cost, solver="sparse_cg").fit(features[train], truth[train], weights[train])
+            fitted[:, 0] = np.append(ridge.coef_, ridge.intercept_)
+        scores[fold == each] = _score(features[fold == each], fitted)
+        mean += fitted / len(folds)
+    scores[fold == NEVER_HELD] = _score(features[fold == NEVER_HELD], mean)
+    stack = Stack(column, usual, kept, mean, 1.0, {}, {})
+    return (replace(stack, sharpness=fit_sharpness(scores, truth.astype(int), weights)) if classes else stack), scores
+
+
+def _score(features: sparse.csr_array, weights: np.ndarray) -> np.ndarray:
+    return features @ weights[:-1] + weights[-1]
+
+
+def _usual_classes(inputs: Inputs) -> np.ndarray:
+    shares = [np.zeros(0)]
+    for cells, classes in zip(inputs.values.T, inputs.layout.classes, strict=True):
+        if classes:
+            counts = np.bincount(cells[~np.isnan(cells)].astype(int), minlength=classes)
+            shares.append(np.where(counts >= 0.02 * counts.sum(), counts / max(counts.sum(), 1), 0))
+    return np.concatenate(shares)
+
+
+def _linear_features(inputs: Inputs, usual: np.ndarray) -> tuple[sparse.csr_array, int]:
+    """(rows, features), and how many of the first are n-grams."""
+    blocks = [
+        sparse.diags_array(observed.astype(np.float32)) @ block for _, block, observed in inputs.features("sparse")
+    ]
+    ngrams, start = sum(block.shape[1] for block in blocks), 0
+    for cells, classes in zip(inputs.values.T, inputs.layout.classes, strict=True):
+        if classes:
+            known = np.flatnonzero(~np.isnan(cells))
+            hot = sparse.csr_array((np.ones(len(known)), (known, cells[known].astype(int))), (len(cells), classes))
+            gaps = sparse.csr_array(np.isnan(cells)[:, None] * 1.0) @ sparse.csr_array(
+                usual[None, start : start + classes]
+            )
+            blocks.append(CLASS_HEIGHT * (hot + gaps))
+            start += classes
+    numbers = np.nan_to_num(inputs.values[:, list(inputs.layout.scales)])
+    dense = [block * observed[:, None] for _, block, observed in inputs.features("dense")]
+    blocks.append(sparse.csr_array(NUMBER_HEIGHT * np.hstack([numbers, *dense, ~inputs.observed])))
+    features = sparse.hstack(blocks, "csr", np.float32)
+    features.eliminate_zeros()
+    return features, ngrams
+
+
+def _tree_features(inputs: Inputs, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, features), and how many classes each feature has."""
+    dense = [np.where(observed[:, None], block, np.nan) for _, block, observed in inputs.features("dense")]
+    features = np.hstack([inputs.values, *dense, scores])
+    return features, np.pad(inputs.layout.classes, (0, features.shape[1] - inputs.values.shape[1]))

@@ -1,0 +1,120 @@
+"""The training rows, which of them are held out, and what is hidden when a held-out cell is estimated."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from dagan_core.imputation.deadline import Deadline
+from dagan_core.imputation.layout import Inputs, Layout
+
+FOLDS = 5
+NEVER_HELD = -1
+MOST_HELD_ROWS = 10_000
+MOST_PASSES = 32
+
+Wanted = dict[int, np.ndarray]
+"""For each column, the positions of the rows whose cell is to be estimated."""
+Estimates = dict[int, np.ndarray]
+"""For each column, (views, rows, width): a probability for each class, or a number's mean and standard deviation."""
+
+
+class Member(Protocol):
+    """A fitted model. It offers one or more `views` of each column that it covers, which the blend weighs."""
+
+    kind: ClassVar[str]
+
+    @property
+    def views(self) -> list[str]: ...
+
+    def predict(self, inputs: Inputs, wanted: Wanted) -> Estimates: ...
+
+    def save(self, folder: Path) -> None: ...
+
+    @classmethod
+    def load(cls, folder: Path) -> Self: ...
+
+
+class Fit(NamedTuple):
+    """A member, and its estimates of the held-out cells by models that never saw those rows."""
+
+    member: Member
+    held: Estimates
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows are cross-validated in `FOLDS` folds, or, with a `held_share`, only that share is held out."""
+
+    inputs: Inputs
+    weights: np.ndarray  # (rows,) with mean 1
+    lots: np.ndarray  # (rows,) in [0, 1), equal for duplicate rows
+    held_share: float | None
+    seed: int
+    deadline: Deadline
+
+    @property
+    def layout(self) -> Layout:
+        return self.inputs.layout
+
+    @cached_property
+    def fold(self) -> np.ndarray:
+        """(rows,) the fold that holds each row out, or NEVER_HELD."""
+        if self.held_share is None:
+            return np.unique(self.lots, return_inverse=True)[1] % FOLDS
+        return np.where(self.lots < min(self.held_share, MOST_HELD_ROWS / len(self.lots)), 0, NEVER_HELD)
+
+    @property
+    def folds(self) -> int:
+        return max(int(self.fold.max()) + 1, 1)
+
+    def held(self, column: int) -> np.ndarray:
+        """The rows whose cell in `column` is estimated for validation."""
+        return np.flatnonzero((self.fold != NEVER_HELD) & self.inputs.observed[:, column])
+
+    def hidden(self, columns: Sequence[int], rows: np.ndarray) -> np.ndarray:
+        """(rows, columns) what to hide so that these rows look like rows that lack `columns`."""
+        return self._draws[rows] < self._hiding[columns].max(0)
+
+    def validate(self, models: Sequence[Callable[[Inputs, Wanted], Estimates]], columns: list[int]) -> Estimates:
+        """The held-out estimates of one model for each fold. A wide table hides several columns in each pass."""
+        parts: dict[int, list[np.ndarray]] = {column: [] for column in columns}
+        for fold, predict in enumerate(models):
+            rows = np.flatnonzero(self.fold == fold)
+            inputs = self.inputs.take(rows)
+            for group in (columns[start::MOST_PASSES] for start in range(min(len(columns), MOST_PASSES))):
+                self.deadline.check()
+                wanted = {column: np.flatnonzero(inputs.observed[:, column]) for column in group}
+                for column, estimates in predict(inputs.hide(self.hidden(group, rows)), wanted).items():
+                    parts[column].append(estimates)
+        orders = {column: np.argsort(np.argsort(self.fold[self.held(column)], kind="stable")) for column in columns}
+        return {column: np.concatenate(parts[column], 1)[:, orders[column]] for column in columns}
+
+    @cached_property
+    def _draws(self) -> np.ndarray:
+        return np.random.default_rng(self.seed).random(self.inputs.values.shape, np.float32)
+
+    @cached_property
+    def _hiding(self) -> np.ndarray:
+        """(columns, columns) the chance that an input is hidden when a column is estimated.
+
+        Gaps come together: a row that lacks its colour often lacks its finish too. A model that leaned on the finish
+        would pass validation and then fail, so each input is hidden as far as it goes missing with the column. Where
+        a column has no gaps to learn that from, the other outputs are taken to be missing now and then.
+        """
+        missing = (~self.inputs.observed).astype(np.float32)
+        gaps, together = missing.sum(0), missing.T @ missing
+        present = (len(missing) - gaps).clip(1)[:, None]
+        with_gap, without = together / gaps.clip(1)[:, None], (gaps - together) / present
+        rate = gaps / len(missing)
+        noise = np.sqrt(rate * (1 - rate) * (1 / gaps.clip(1)[:, None] + 1 / present))
+        hiding = np.where(with_gap - without > 3 * noise, (with_gap - without) / (1 - without).clip(1e-6), 0).clip(
+            0, 0.9
+        )
+        outputs = self.layout.outputs
+        hiding[np.ix_(gaps == 0, outputs)] = 1 / len(outputs)
+        np.fill_diagonal(hiding, 1)
+        return hiding

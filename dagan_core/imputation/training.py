@@ -1,0 +1,69 @@
+"""From coerced rows to an ensemble."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dagan_core.datasets import draw_lots
+from dagan_core.imputation.deadline import Deadline
+from dagan_core.imputation.ensemble import Ensemble
+from dagan_core.imputation.featurizers import Featurizer
+from dagan_core.imputation.layout import Layout
+from dagan_core.imputation.problem import Problem
+from dagan_core.imputation.request import Request
+from dagan_core.imputation.search import ModelName, choose_held_share, plan, search
+from dagan_core.scoring.cells import quote
+from dagan_core.scoring.errors import InputError
+from dagan_core.settings import Effort
+
+MOST_ROWS, MOST_CELLS, MOST_CHARACTERS = 200_000, 10_000_000, 100_000_000
+# Reading text and numbers cannot be interrupted, so under a time limit the sample is sized for it, cautiously.
+CELLS_A_SECOND, CHARACTERS_A_SECOND = 200_000, 200_000
+FEWEST_ROWS = 500
+SCARCE = 1_000  # cells; a sample keeps every row that observes a column with fewer
+
+
+def train_ensemble(
+    request: Request,
+    rows: pd.DataFrame,
+    weights: np.ndarray,
+    *,
+    featurizers: Mapping[str, Sequence[Featurizer]],
+    models: Collection[ModelName] | None,
+    effort: Effort,
+    exact: bool,
+    seed: int,
+    deadline: Deadline,
+) -> tuple[Ensemble, list[dict[str, Any]]]:
+    """The ensemble, and a record of the trials. `exact` says that a precision is to be promised."""
+    chosen = _sample(request, rows, weights, np.random.default_rng(seed), deadline)
+    rows, weights = rows.iloc[chosen], weights[chosen] / weights[chosen].mean()
+    inputs = Layout.fit(request, rows, featurizers).encode(rows)
+    trials = plan(inputs, models, effort)
+    lots = (draw_lots(rows, np.zeros(len(rows), int)) + np.random.default_rng(seed).random()) % 1
+    held_share = choose_held_share(len(rows), trials, exact)
+    problem = Problem(inputs, weights, lots, held_share, seed, deadline)
+    fits, records = search(problem, trials, effort == "best")
+    return Ensemble.assemble(problem, fits, rows), records
+
+
+def _sample(
+    request: Request, rows: pd.DataFrame, weights: np.ndarray, random: np.random.Generator, deadline: Deadline
+) -> np.ndarray:
+    """The positions of the rows to train on: those with a weight and an observed output, as many as is affordable."""
+    observed = rows.notna().to_numpy() & (weights > 0)[:, None]
+    if not observed.any(0).all():
+        raise InputError(f"every observed cell of column {quote(rows.columns[observed.any(0).argmin()])} has weight 0.")
+    outputs = observed[:, rows.columns.isin(request.outputs)]
+    useful = np.flatnonzero(outputs.any(1))
+    texts = [column.name for column in request.schema.columns if column.kind == "text"]
+    characters = sum(rows[name].str.len().sum() for name in texts) / len(rows) + 1
+    cells_affordable = min(MOST_CELLS, CELLS_A_SECOND * deadline.left) / rows.shape[1]
+    characters_affordable = min(MOST_CHARACTERS, CHARACTERS_A_SECOND * deadline.left) / characters
+    size = int(max(FEWEST_ROWS, min(MOST_ROWS, cells_affordable, characters_affordable)))
+    scarce = outputs[:, outputs.sum(0) < min(SCARCE, size)].any(1)
+    chosen = useful if len(useful) <= size else np.union1d(random.choice(useful, size, False), np.flatnonzero(scarce))
+    unseen = ~observed[chosen].any(0)  # every column needs a cell to take its scale from
+    return np.union1d(chosen, observed[:, unseen].argmax(0))
