@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -41,7 +41,7 @@ class Column:
     Attributes:
         levels: A category's values, most frequent first. For a boolean, how the source spells false and true.
         integer: Every number in the source is whole.
-        binary: Every number in the source is 0 or 1, so `false` and `true` are read as those.
+        bounds: The source's least and greatest number.
         markers: Texts that mean a gap here, beside the usual ones.
         date_order: Whether 01/02/2024 has the day or the month first; None if the source does not say.
         date_format: The `strftime` pattern of the source's dates, if they were text.
@@ -51,11 +51,16 @@ class Column:
     kind: Kind
     levels: tuple[str, ...] = ()
     integer: bool = False
-    binary: bool = False
+    bounds: tuple[float, ...] = ()
     markers: tuple[str, ...] = ()
     style: NumberStyle = field(default_factory=NumberStyle)
     date_order: DateOrder | None = None
     date_format: str | None = None
+
+    @property
+    def binary(self) -> bool:
+        """Whether the source's numbers are 0 and 1, so that `false` and `true` are read as those."""
+        return self.integer and self.bounds == (0, 1)
 
     def read(self, cells: pd.Series) -> Reading:
         """Read a series of any dtype. Each distinct cell is parsed once."""
@@ -83,6 +88,10 @@ class Column:
         numbers = [self._read_number(cell) for cell in cells]
         unreadable = np.array([number is None for number in numbers], dtype=bool)
         return Reading(self._without_gaps(np.array(numbers, dtype=np.float64)), unreadable)
+
+    def read_absent(self, rows: int) -> Reading:
+        """The reading of a table that lacks this column."""
+        return Reading(np.full(rows, _GAP[self.kind]), np.zeros(rows, dtype=bool))
 
     def to_array(self, reading: Reading) -> Any:
         """The reading as a column of a coerced frame."""
@@ -118,7 +127,7 @@ class Column:
         return pd.Series(texts[codes], index=values.index, name=values.name, dtype="str")
 
     def fill(self, cells: pd.Series, values: pd.Series) -> pd.Series:
-        """Raw `cells` with each replaced where the coerced `values` (same length) has one, in their type or spelling."""
+        """Raw `cells`, replaced wherever the coerced `values` (rows,) are not missing, in their type or spelling."""
         chosen = values.notna().to_numpy()
         if not chosen.any():
             return cells
@@ -240,7 +249,7 @@ class Column:
         if text is None or self._is_gap(text):
             return math.nan
         number = self.style.parse(text)
-        if number is None and (self.binary or self.kind == "boolean"):
+        if number is None and (self.kind == "boolean" or self.binary):
             return _TRUTH_IN_BRIEF.get(text.lower())
         return number if self.kind == "number" or number in (0, 1) else None
 
@@ -278,5 +287,7 @@ class Column:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Column":
         """The inverse of `dataclasses.asdict`, after a trip through JSON."""
-        column = cls(**{**stored, "style": NumberStyle(**stored["style"])})
-        return replace(column, levels=tuple(column.levels), markers=tuple(column.markers))
+        fields: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
+        }
+        return cls(**{**fields, "style": NumberStyle(**stored["style"])})

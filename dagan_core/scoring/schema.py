@@ -82,7 +82,7 @@ class Schema:
         for column in self.columns:
             position = positions.get(column.name)
             if position is None:
-                reading = column.read(pd.Series(np.full(len(frame), np.nan)))
+                reading = column.read_absent(len(frame))
             else:
                 reading = column.read(frame.iloc[:, position]) if few is None else column.read_cells(few[position])
                 if reading.unreadable.any():

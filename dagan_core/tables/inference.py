@@ -158,7 +158,7 @@ def _is_free_text(values: pd.Series, sample: list[str]) -> bool:
 def _number(draft: Column, cells: pd.Series, sample: list[str]) -> Column:
     """A number column. Its style has no `places` if it has no value."""
     column = replace(draft, kind="number", style=_number_style(sample))
-    numbers = replace(column, binary=True).read(cells).values
+    numbers = column.read(cells).values
     numbers = numbers[~np.isnan(numbers)]
     if not len(numbers):
         return column
@@ -168,7 +168,7 @@ def _number(draft: Column, cells: pd.Series, sample: list[str]) -> Column:
     return replace(
         column,
         integer=bool((numbers % 1 == 0).all()),
-        binary=bool(np.isin(numbers, (0, 1)).all()),
+        bounds=(float(numbers.min()), float(numbers.max())),
         style=replace(column.style, places=places),
     )
 

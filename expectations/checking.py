@@ -1,0 +1,164 @@
+"""Deciding one batch: read its cells by the schema, mend what is safe to mend, and let the suite judge the rest."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from great_expectations.expectations.expectation import Expectation
+
+from dagan.expectations.findings import about_cells, about_columns, about_failure, about_unreadable
+from dagan.expectations.running import Failure, run_expectations
+from dagan.expectations.sentinels import find_sentinels
+from dagan.expectations.suite import CENTRAL, CENTRAL_QUANTILES, OVERLAP, TYPE, UNIT, load_suite
+from dagan.expectations.verdict import Finding, Verdict
+from dagan_core.scoring.cells import cell_text, distinct, quote
+from dagan_core.scoring.column import Reading
+from dagan_core.scoring.errors import InputError
+from dagan_core.scoring.schema import Column, Label, Schema
+
+# These see which columns the batch has and what its cells were. All others see coerced values.
+_OF_STRUCTURE = (TYPE, "expect_column_values_to_be_in_type_list", "expect_column_to_exist", "expect_table_column")
+# Fewer values than this show an outlier, not a unit.
+_LEAST_FOR_UNIT = 3
+
+
+@dataclass(frozen=True)
+class CheckedBatch:
+    """A verdict, and the rows to use: coerced features with sentinels as gaps, then the raw label if there is one.
+
+    A rejected batch has no rows.
+    """
+
+    verdict: Verdict
+    rows: pd.DataFrame
+
+
+def check_batch(batch: pd.DataFrame, schema: Schema, suite: dict[str, Any]) -> CheckedBatch:
+    """Judge raw rows by a suite's JSON. The batch is not changed."""
+    expectations = load_suite(suite)
+    try:
+        if batch.empty:
+            raise InputError("the table has no rows.")
+        raw = _with_source_names(batch, schema)
+    except InputError as error:
+        return CheckedBatch(Verdict(accepted=False, rows=len(batch), cause=str(error)), pd.DataFrame())
+
+    warnings: list[Finding] = []
+    readings = {column.name: _read(column, raw, warnings) for column in schema.columns}
+    rows = schema.assemble(list(readings.values()), batch.index)
+    failures: list[Finding] = []
+    for failure in _failures(expectations, raw, rows, readings):
+        name = failure.expectation.configuration.kwargs.get("column")
+        rejects = failure.critical and not _is_only_a_shift(failure, rows)
+        if failure.expectation.expectation_type == TYPE and name in readings and readings[name].unreadable.any():
+            if rejects:
+                failures.append(about_unreadable(schema[name], raw[name], readings[name].unreadable, tolerated=False))
+        else:
+            (failures if rejects else warnings).append(about_failure(failure, raw, rows, rejects))
+
+    failed = {finding.column for finding in failures}
+    warnings = [finding for finding in warnings if finding.column is None or finding.column not in failed]
+    for column in schema.columns:
+        if (unreadable := readings[column.name].unreadable).any() and column.name not in failed:
+            warnings.append(about_unreadable(column, raw[column.name], unreadable, tolerated=True))
+    warnings += _about_layout(raw, rows, schema)
+    if schema.label and schema.label.name in raw:
+        rows[schema.label.name] = raw[schema.label.name].array
+        warnings += _about_labels(schema.label, raw[schema.label.name])
+    return CheckedBatch(Verdict.of(len(batch), failures, warnings), pd.DataFrame() if failures else rows)
+
+
+def _with_source_names(batch: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    names = [str(name) for name in batch.columns]
+    for name, position in schema.locate(batch).items():
+        names[position] = name
+    return batch.set_axis(names, axis=1)
+
+
+def _read(column: Column, raw: pd.DataFrame, warnings: list[Finding]) -> Reading:
+    """The column's reading, with a warning for each value that is taken for a gap on this batch's evidence."""
+    if column.name not in raw:
+        return column.read_absent(len(raw))
+    cells = raw[column.name]
+    reading = column.read(cells)
+    if column.kind == "number" and (sentinels := find_sentinels(column, reading.values)):
+        chosen = np.isin(reading.values, sentinels)
+        what = f"holds {' and '.join(f'{value:.15g}' for value in sentinels[:5])}, far outside the source's range,"
+        advice = "They are read as gaps here. Add that value to the setting missing, so that predictions do the same."
+        warnings.append(about_cells(column.name, cells, chosen, what, advice))
+        return reading._replace(values=np.where(chosen, np.nan, reading.values))
+    if column.kind == "category" and (gaps := np.flatnonzero((reading.values < 0) & cells.notna().to_numpy())).size:
+        codes, values = distinct(cells.iloc[gaps])
+        texts = [text if text and not column.is_own_marker(text) else None for text in map(cell_text, values.tolist())]
+        chosen = np.zeros(len(cells), dtype=bool)
+        chosen[gaps] = np.array([*map(bool, texts), False])[codes]
+        if chosen.any():
+            markers = " and ".join(sorted({quote(texts[code]) for code in np.unique(codes[chosen[gaps]])})[:5])
+            advice = "The source has no such value, so they are read as missing."
+            warnings.append(about_cells(column.name, cells, chosen, f"holds {markers}", advice))
+    return reading
+
+
+def _failures(
+    expectations: list[Expectation], raw: pd.DataFrame, rows: pd.DataFrame, readings: dict[str, Reading]
+) -> list[Failure]:
+    named = {value for each in expectations for value in _mentioned(each)}
+    values = {name: raw[name] for name in raw if name in named} | {name: rows[name] for name in rows}
+    values = {name: _only_used_levels(cells).reset_index(drop=True) for name, cells in values.items()}
+    as_read = {name: values.get(name, np.zeros(len(raw), dtype=bool)) for name in raw}
+    for name, reading in readings.items():
+        if reading.unreadable.any():
+            cells = np.fromiter(reading.values, dtype=object, count=len(raw))
+            cells[reading.unreadable] = raw[name].iloc[reading.unreadable].astype(str)
+            as_read[name] = pd.Series(cells, dtype=object)
+
+    of_structure, of_values = [], []
+    for expectation in expectations:
+        kind, name = expectation.expectation_type, getattr(expectation, "column", None)
+        # A column without a value has no type, median or quantiles; and it is a change in missing rates, not a fault.
+        if kind == TYPE and name in rows and name not in raw:
+            continue
+        if kind in (UNIT, OVERLAP) and name in rows and not rows[name].count():
+            continue
+        (of_structure if kind.startswith(_OF_STRUCTURE) else of_values).append(expectation)
+    return [
+        *run_expectations(of_structure, pd.DataFrame(as_read, copy=False)),
+        *run_expectations(of_values, pd.DataFrame(values, copy=False)),
+    ]
+
+
+def _mentioned(expectation: Expectation) -> list[str]:
+    """The columns that an expectation may need, beside the features."""
+    names = [getattr(expectation, field, None) for field in ("column", "column_A", "column_B")]
+    return [name for name in (*names, *(getattr(expectation, "column_list", None) or [])) if name]
+
+
+def _only_used_levels(cells: pd.Series) -> pd.Series:
+    return cells.cat.remove_unused_categories() if isinstance(cells.dtype, pd.CategoricalDtype) else cells
+
+
+def _is_only_a_shift(failure: Failure, rows: pd.DataFrame) -> bool:
+    """Whether a median out of bounds is no sign of another unit."""
+    configuration = failure.expectation.configuration
+    if configuration.type != UNIT or failure.error or not configuration.meta.get(CENTRAL):
+        return False
+    source_low, source_high = map(float, configuration.meta[CENTRAL])
+    numbers = rows[configuration.kwargs["column"]].dropna().to_numpy()
+    low, high = np.quantile(numbers, CENTRAL_QUANTILES, method="nearest")
+    overlaps = low <= source_high and high >= source_low
+    # No unit turns a median into zero or flips its sign.
+    return bool(overlaps or len(numbers) < _LEAST_FOR_UNIT or np.median(numbers) * source_high <= 0)
+
+
+def _about_layout(raw: pd.DataFrame, rows: pd.DataFrame, schema: Schema) -> list[Finding]:
+    known = {*schema.names, *schema.ignored, *([schema.label.name] if schema.label else [])}
+    extra = [name for name in raw.columns if name not in known]
+    empty = [name for name in schema.names if name in raw and not rows[name].count()]
+    return about_columns(extra, "not in the source, and so ignored") + about_columns(empty, "missing in every row")
+
+
+def _about_labels(label: Label, cells: pd.Series) -> list[Finding]:
+    unknown = label.column.read(cells).values >= len(label.classes)
+    what, advice = "has classes that the source never had", "Those rows are used without their labels."
+    return [about_cells(label.name, cells, unknown, what, advice)] if unknown.any() else []
