@@ -1,4 +1,7 @@
-"""DAGAN as Liu et al. (2021) published it. Equation and algorithm numbers in this package are theirs."""
+"""DAGAN as Liu et al. (2021) published it. Equation and algorithm numbers in this package are theirs.
+
+Training and augmenting are single-threaded jobs, to be run through `cores.run_together`.
+"""
 
 from dagan_core.paper.classifier import fit_classifier
 from dagan_core.paper.generators import PaperGenerators

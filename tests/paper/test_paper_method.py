@@ -5,11 +5,14 @@ import pandas as pd
 import pytest
 import torch
 
+from dagan_core import paper
+from dagan_core.cores import run_together
 from dagan_core.datasets import Source, Target
-from dagan_core.paper import PaperGenerators, fit_classifier, search, train_generators
+from dagan_core.paper import search
 from dagan_core.paper.classifier import simple_imputation
 from dagan_core.scoring.network import softmax
 from dagan_core.settings import MethodSettings
+from dagan_core.stages import augment, load_generators, train_generators
 from dagan_core.tables.inference import infer_schema
 
 FAST = MethodSettings(method="paper", effort="fast")
@@ -20,6 +23,10 @@ def table(rows, seed):
     age = rng.integers(20, 80, rows)
     columns = {"age": age, "ward": rng.choice(["a", "b", "c"], rows), "dose": age + rng.normal(0, 5, rows)}
     return pd.DataFrame({**columns, "ill": age + rng.normal(0, 5, rows) > 50})
+
+
+def fit_classifier(*arguments):
+    return run_together([lambda: paper.fit_classifier(*arguments)])[0]
 
 
 def prepared(source, target):
@@ -47,14 +54,14 @@ def brief(monkeypatch):
 
 def test_the_source_takes_on_the_gaps_of_the_target(tables, trained):
     source, _ = tables
-    rows = trained.augment(*tables, FAST).frame(source)
+    rows = augment(trained, *tables, FAST).frame(source)
     assert rows["ward"].isna().mean() < 0.1
     assert rows["dose"][source.rows["age"] < 45].isna().mean() > 0.7
     assert rows["dose"][source.rows["age"] > 55].isna().mean() < 0.3
 
 
 def test_observed_values_are_kept_or_hidden_but_never_changed(tables, trained):
-    values, original = trained.augment(*tables, FAST).values[0], tables[0].values
+    values, original = augment(trained, *tables, FAST).values[0], tables[0].values
     both = ~np.isnan(values) & ~np.isnan(original)
     assert both.any()
     assert (values[both] == original[both]).all()
@@ -62,8 +69,8 @@ def test_observed_values_are_kept_or_hidden_but_never_changed(tables, trained):
 
 def test_stored_generators_augment_alike(tables, trained, tmp_path):
     trained.save(tmp_path)
-    loaded = PaperGenerators.load(tmp_path)
-    np.testing.assert_array_equal(loaded.augment(*tables, FAST).values, trained.augment(*tables, FAST).values)
+    loaded = load_generators(tmp_path)
+    np.testing.assert_array_equal(augment(loaded, *tables, FAST).values, augment(trained, *tables, FAST).values)
     assert (loaded.curves, loaded.kept_step, loaded.trials) == (trained.curves, trained.kept_step, trained.trials)
 
 
@@ -95,7 +102,7 @@ def test_the_search_of_effort_best_ends_at_its_time_limit(tables):
 
 def test_a_complete_source_and_a_target_of_one_row_train(brief):
     tables = prepared(table(30, 0), table(1, 1).assign(dose=np.nan))
-    assert train_generators(*tables, FAST).augment(*tables, FAST).invented_share == 0
+    assert augment(train_generators(*tables, FAST), *tables, FAST).invented_share == 0
 
 
 def test_a_gap_is_imputed_by_the_mean_or_a_category_of_its_own():

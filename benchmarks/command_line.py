@@ -1,0 +1,73 @@
+"""The product as a user runs it: the `dagan` command, in a new home."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+
+import pandas as pd
+import psutil
+
+from benchmarks.cases import Problem, stored_files
+from benchmarks.scores import Answer, Values
+
+DAGAN = Path(sys.executable).with_name("dagan")
+SERVERS = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL")
+POLL_SECONDS = 0.25
+
+
+def run_and_predict(case: str, problem: Problem, seed: int) -> Answer:
+    with TemporaryDirectory() as folder:
+        home, queries, out = (Path(folder, name) for name in ("home", "queries.parquet", "predictions.parquet"))
+        problem.queries.to_parquet(queries)
+        _dagan(*_run_arguments(case, seed, home))
+        _dagan("predict", queries, "--out", out, "--home", home)
+        predictions = pd.read_parquet(out)
+    proba = pd.DataFrame({name: predictions[f"proba_{name}"] for name in problem.labels.unique()})
+    return Answer(proba, predictions["prediction"].to_numpy())
+
+
+def time_commands(case: str, seed: int) -> Values:
+    """Seconds and peak megabytes of each command. Another seed makes the used home train everything again."""
+    with TemporaryDirectory() as folder:
+        home = Path(folder, "home")
+        return {
+            "fresh": _dagan(*_run_arguments(case, seed + 1, home)),
+            "used": _dagan(*_run_arguments(case, seed, home)),
+            "repeated": _dagan(*_run_arguments(case, seed, home)),
+            "help": _dagan("--help"),
+        }
+
+
+def _run_arguments(case: str, seed: int, home: Path) -> list[str]:
+    label, source, targets = stored_files(case)
+    named = [f"--target={name}={path}" for name, path in targets.items()]
+    return ["run", f"--source={source}", *named, f"--label={label}", f"--seed={seed}", f"--home={home}"]
+
+
+def _dagan(*arguments: str | Path) -> Values:
+    """Run the command on its own embedded servers, never on any that the environment names."""
+    environment = {name: value for name, value in os.environ.items() if name not in SERVERS}
+    peak, start = 0, time.perf_counter()
+    with TemporaryFile("w+", encoding="utf-8") as log:
+        process = subprocess.Popen([DAGAN, *arguments], stdout=log, stderr=log, env=environment)
+        while process.poll() is None:
+            peak = max(peak, _resident_bytes(process.pid))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(POLL_SECONDS if time.perf_counter() - start > 1 else POLL_SECONDS / 10)
+        seconds = time.perf_counter() - start
+        if process.returncode:
+            log.seek(0)
+            raise RuntimeError(f"dagan {arguments[0]} ended with status {process.returncode}:\n{log.read()}")
+    return {"seconds": round(seconds, 2), "megabytes": round(peak / 1e6)}
+
+
+def _resident_bytes(pid: int) -> int:
+    """The memory of a process and all that it started, or 0 if one of them has just ended."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        return sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
+    return 0

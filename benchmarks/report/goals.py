@@ -1,0 +1,182 @@
+"""What the product is held to, and whether the measurements meet it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.cases import ADULT_AND_EYE, FRESH, GRIDS, INJECTED, REAL, UNSHIFTED
+from benchmarks.records import Records
+from benchmarks.report import publication
+from benchmarks.report.tables import cost_of_sharing, estimates_of, losses
+from benchmarks.report.view import NOT_MEASURED, View, figure, mean_of, reference, reference_gap_ratio, table
+from benchmarks.suites import TIMED_COMMAND
+from dagan_core.settings import MethodSettings
+
+# What was measured, in words, and whether it meets the goal; None if nothing was.
+Finding = tuple[str, bool] | None
+
+
+def summary(records: Records) -> str:
+    rows = []
+    for subject, wanted, check in GOALS:
+        view = View(records)
+        finding = check(view)
+        if finding is None:
+            rows.append([subject, wanted, NOT_MEASURED, ""])
+            continue
+        measured, met = finding
+        lacking = list(view.found.values()).count(False)
+        notes = [
+            "**missed**" if not met else "met so far" if lacking else "met",
+            *([f"{lacking} of {len(view.found)} measurements lacking"] if lacking else []),
+            *(["on earlier code"] if view.stale else []),
+        ]
+        rows.append([subject, wanted, measured, "; ".join(notes)])
+    return table(["", "wanted", "measured", ""], rows)
+
+
+def _at_most(series: pd.Series, limit: float, form: str = ".3f") -> Finding:
+    return None if series.dropna().empty else (figure(series, form), series.mean() <= limit)
+
+
+def _worst_at_most(by_case: dict[str, pd.Series], limit: float, form: str = "+.1%") -> Finding:
+    means = pd.Series({case: series.mean() for case, series in by_case.items()}).dropna()
+    if means.empty:
+        return None
+    worst = str(means.idxmax())
+    return f"{figure(by_case[worst], form)} ({worst})", means[worst] <= limit
+
+
+def _default_gap(view: View, against_reference: bool) -> Finding:
+    measured = losses(view, "shift", INJECTED, "dagan")
+    ratio = (reference_gap_ratio if against_reference else partial(view.gap_ratio, "shift"))(INJECTED, measured)
+    if ratio.empty:
+        return None
+    return (
+        f"{figure(ratio)}; by seed {', '.join(f'{x:.3f}' for x in ratio)}",
+        ratio.mean() <= 0.1 and ratio.max() <= 0.15,
+    )
+
+
+def _reference_gap(view: View, suite: str, method: str, limit: float) -> Finding:
+    return _at_most(reference_gap_ratio(INJECTED, losses(view, suite, INJECTED, method)), limit)
+
+
+def _fresh_gap(view: View) -> Finding:
+    return _at_most(view.gap_ratio("fresh", FRESH, losses(view, "fresh", FRESH, "dagan")), 0.15)
+
+
+def _behind_peer(view: View, suite: str, cases: Sequence[str], metric: str) -> Finding:
+    behind = {}
+    for case in cases:
+        own, best = view.get(suite, case, "dagan", metric), view.best_peer(suite, case, metric)
+        if suite == "shift":
+            known = pd.Series([best, *reference(metric).loc[case].drop("oracle")])
+            best = known.min() if metric == "log_loss" else known.max()
+        behind[case] = own / best - 1 if metric == "log_loss" else best - own
+    return _worst_at_most(behind, 0.03) if metric == "log_loss" else _worst_at_most(behind, 0.01, "+.3f")
+
+
+def _over_unadapted(view: View, suite: str, cases: Sequence[str], own: bool) -> dict[str, pd.Series]:
+    def unadapted(case: str) -> pd.Series | float:
+        if own:
+            return view.get(suite, case, "dagan", "unadapted", "log_loss")
+        return view.baseline(suite, case, "unadapted", "log_loss")
+
+    return {case: view.get(suite, case, "dagan", "log_loss") / unadapted(case) - 1 for case in cases}
+
+
+def _harm(view: View, own: bool) -> Finding:
+    changes = _over_unadapted(view, "shift", REAL, own) | _over_unadapted(view, "no-shift", UNSHIFTED, own)
+    return _worst_at_most(changes, 0.01)
+
+
+def _real_gain(view: View, own: bool) -> Finding:
+    return _at_most(mean_of(_over_unadapted(view, "shift", REAL, own).values()), -0.1, "+.1%")
+
+
+def _estimate_error(view: View) -> Finding:
+    rows = estimates_of(view, INJECTED)
+    return _at_most((rows["estimated_auc"] - rows["auc"]).abs().groupby("seed").mean(), 0.025)
+
+
+def _misleading_estimates(view: View) -> Finding:
+    rows = estimates_of(view, REAL)
+    misleading = int((rows["trusted"] > rows["holds"]).sum())
+    return None if rows.empty else (f"{misleading} of {len(rows)}", misleading == 0)
+
+
+def _default_seconds(view: View) -> Finding:
+    return _worst_at_most({case: view.get("speed", case, "dagan", "seconds") for case in ADULT_AND_EYE}, 25, ".1f")
+
+
+def _fast_speed(view: View) -> Finding:
+    seconds = [[view.get("speed", case, method, "seconds") for method in ("miceforest", "fast")] for case in INJECTED]
+    times = mean_of((peer / fast).map(np.log) for peer, fast in seconds).map(np.exp)
+    return None if times.empty else (figure(times, ".1f"), times.mean() >= 2)
+
+
+def _one_model(view: View) -> Finding:
+    costs = [cost_of_sharing(view, grid, MethodSettings().objective) for grid in GRIDS]
+    return _worst_at_most({target: series for cost in costs for target, series in cost.items()}, 0.02)
+
+
+def _above_published(view: View) -> Finding:
+    margins = pd.Series({case: series.mean() for case, series in publication.margins(view).items()}).dropna()
+    if margins.empty:
+        return None
+    return (
+        f"{(margins > 0).sum()} of {len(margins)}; least {margins.min():+.3f} ({margins.idxmin()})",
+        margins.min() > 0,
+    )
+
+
+def _command_seconds(view: View, command: str, limit: float) -> Finding:
+    return _at_most(view.get("cli", TIMED_COMMAND, "cli_times", command, "seconds"), limit, ".2f")
+
+
+def _command_memory(view: View) -> Finding:
+    commands = ("fresh", "used", "repeated")
+    peaks = {name: view.get("cli", TIMED_COMMAND, "cli_times", name, "megabytes") for name in commands}
+    return _worst_at_most(peaks, 2000, ".0f")
+
+
+_GAP_WANTED = "≤ 0.10, no seed > 0.15"
+_OWN_OR_NOT = (("unadapted LightGBM", False), ("its own classifier, unadapted", True))
+
+GOALS: list[tuple[str, str, Callable[[View], Finding]]] = [
+    ("Gap ratio, injected, against `reference.csv`", _GAP_WANTED, partial(_default_gap, against_reference=True)),
+    ("The same against the peers run here", _GAP_WANTED, partial(_default_gap, against_reference=False)),
+    ("Gap ratio, fresh shifts", "≤ 0.15", _fresh_gap),
+    *(
+        (f"{words}, worst {kind} case", wanted, partial(_behind_peer, suite=suite, cases=cases, metric=metric))
+        for kind, suite, cases in (("injected", "shift", INJECTED), ("fresh", "fresh", FRESH))
+        for words, wanted, metric in (
+            ("Log-loss above the best peer's", "< +3%", "log_loss"),
+            ("AUC below the best peer's", "< +0.01", "auc"),
+        )
+    ),
+    *(
+        (f"Log-loss against {name}, worst real or unshifted case", "≤ +1%", partial(_harm, own=own))
+        for name, own in _OWN_OR_NOT
+    ),
+    *(
+        (f"Log-loss against {name}, mean of real cases", "≤ -10%", partial(_real_gain, own=own))
+        for name, own in _OWN_OR_NOT
+    ),
+    ("Mean error of the estimated AUC, injected", "≤ 0.025", _estimate_error),
+    ("Trusted estimates whose interval misses the truth, real", "none", _misleading_estimates),
+    ("Default effort, slowest Adult or EyeState case, seconds", "≤ 25", _default_seconds),
+    ("Fast effort, times the speed of miceforest", "≥ 2", _fast_speed),
+    ("Fast effort, gap ratio", "≤ 0.35", partial(_reference_gap, suite="shift", method="fast", limit=0.35)),
+    ("One model against seven, log-loss on the worst target", "≤ +2%", _one_model),
+    ("Cases where F1 is above every published DAGAN figure", "all", _above_published),
+    ("`dagan run`, gap ratio", "≤ 0.30", partial(_reference_gap, suite="cli", method="cli", limit=0.3)),
+    ("`dagan run` in a fresh home, seconds", "≤ 85", partial(_command_seconds, command="fresh", limit=85)),
+    ("`dagan run` in a used home, seconds", "≤ 60", partial(_command_seconds, command="used", limit=60)),
+    ("`dagan run` repeated, seconds", "≤ 20", partial(_command_seconds, command="repeated", limit=20)),
+    ("`dagan --help`, seconds", "< 0.5", partial(_command_seconds, command="help", limit=0.5)),
+    ("`dagan run`, peak memory, MB", "< 2,000", _command_memory),
+]

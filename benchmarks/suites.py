@@ -1,0 +1,110 @@
+"""Which measurements make up each suite."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from benchmarks import cases
+from benchmarks.cases import ADULT_AND_EYE, FRESH, GRIDS, INJECTED, RATES, REAL, UNSHIFTED, Case
+from benchmarks.records import Key
+
+PEERS = ("unadapted", "copied_masks", "forest_impute", "miceforest", "gain")
+OBJECTIVES = ("erm", "gdro", "excess")
+ABLATIONS = ("no_selection", "no_adversarial", "no_coupling")
+ABLATED = ("adult-mnar-50", "eye-mcar-50", "eye-mar-50", "eye-mnar-50", "magic-mnar-50", "heart", "weather")
+PUBLISHED_REAL = ("ipums", "okcupid")
+PAPER_RATES = (20, 50, 80)
+TIMED_COMMAND = "adult-mnar-50"
+
+
+@dataclass(frozen=True)
+class Block:
+    """Every method on every case. `kept_in` names another suite that makes the same measurements."""
+
+    cases: Sequence[str]
+    methods: Sequence[str]
+    kept_in: str | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A `timed` suite runs one measurement at a time, on all cores. `redrawn` cases differ from seed to seed."""
+
+    about: str
+    load: Callable[[str, int], Case]
+    blocks: Sequence[Block]
+    timed: bool = False
+    redrawn: bool = False
+
+
+def single_targets(rates: Sequence[int]) -> list[str]:
+    return [f"{grid}-{rate}" for grid in GRIDS for rate in rates]
+
+
+def paper_grid(grid: str) -> str:
+    """The case that has only the rates on which the publication's method is run."""
+    return "-".join([grid, *map(str, PAPER_RATES)])
+
+
+SUITES = {
+    "shift": Suite(
+        "ten injected and five real shifts, beside the peers and the oracle",
+        cases.stored_case,
+        [Block(INJECTED + REAL, ("dagan", "fast", "dagan_oracle", "oracle", *PEERS, "paper"))],
+    ),
+    "fresh": Suite(
+        "shifts that nothing was tuned on",
+        cases.fresh_case,
+        [Block(FRESH, ("dagan", "fast", "dagan_oracle", "oracle", *PEERS))],
+        redrawn=True,
+    ),
+    "no-shift": Suite(
+        "targets with the source's own gaps",
+        cases.unshifted_case,
+        [Block(UNSHIFTED, ("dagan", "unadapted"))],
+        redrawn=True,
+    ),
+    "cli": Suite(
+        "the same 15 cases through `dagan run` and `dagan predict`",
+        cases.stored_case,
+        [Block(INJECTED + REAL, ("cli",)), Block((TIMED_COMMAND,), ("cli_times",))],
+        timed=True,
+    ),
+    "speed": Suite(
+        "default and fast effort beside miceforest",
+        cases.stored_case,
+        [Block(INJECTED, ("fast", "miceforest")), Block(ADULT_AND_EYE, ("dagan",))],
+        timed=True,
+    ),
+    "parts": Suite(
+        "the default method without each of its parts",
+        cases.stored_case,
+        [Block(ABLATED, ("dagan",), kept_in="shift"), Block(ABLATED, ABLATIONS)],
+    ),
+    "several": Suite(
+        "one model for seven targets, against seven models",
+        cases.grid_case,
+        [Block(single_targets(RATES), ("separate",)), Block(GRIDS, OBJECTIVES)],
+    ),
+    "published": Suite(
+        "tables 2, 3, 4 and 6 of the publication",
+        cases.grid_case,
+        [
+            Block(PUBLISHED_REAL, ("dagan", "paper"), kept_in="shift"),
+            Block(single_targets(RATES), ("separate",), kept_in="several"),
+            Block(GRIDS, OBJECTIVES, kept_in="several"),
+            Block(single_targets(PAPER_RATES), ("paper_lstm",)),
+            Block([paper_grid(grid) for grid in GRIDS], ("paper_erm", "paper_gdro")),
+            Block(single_targets(PAPER_RATES), ("paper_mlp",)),
+        ],
+    ),
+}
+
+
+def plan(suites: Sequence[str], seeds: Sequence[int]) -> Iterator[Key]:
+    """Every measurement of `suites`, one seed after another. The publication's method is slow, and gets seed 0 only."""
+    for seed, name in product(seeds, suites):
+        for block in SUITES[name].blocks:
+            for case, method in product(block.cases, block.methods):
+                if seed == 0 or not method.startswith("paper"):
+                    yield Key(block.kept_in or name, case, method, seed)
