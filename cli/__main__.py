@@ -1,0 +1,3 @@
+from dagan.cli import main
+
+main()

@@ -1,0 +1,134 @@
+"""The commands that use, show and move a model's champion. None of them starts a server."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from dagan.cli.options import Json, model_options, scoring_options, taking
+from dagan.cli.stages import show_rejected
+from dagan.cli.terminal import say, show_table, working
+
+if TYPE_CHECKING:
+    from dagan.tasks.promotion import Change
+    from dagan.tasks.registry import Registry, Version
+    from dagan.tasks.settings import RunSettings
+    from dagan.tasks.status import Status
+
+_MOST_VERSIONS = 15
+
+
+@taking(scoring_options)
+def predict(
+    settings: "RunSettings",
+    file: Annotated[str, Argument(metavar="FILE", help="The rows to score, gaps and all.")],
+    out: Annotated[str, Option(metavar="FILE", help="Replaced atomically, in the format that its suffix names.")],
+    as_json: Json = False,
+) -> None:
+    """Write a table's rows with the champion's `prediction` and one `proba_<class>` column for each class."""
+    from dagan.tasks.home import Home
+    from dagan.tasks.inputs import require_inputs
+    from dagan.tasks.mlflow_client import reaching_mlflow
+    from dagan.tasks.predict import score_file
+    from dagan.tasks.registry import Registry
+
+    require_inputs(file)
+    with working(), reaching_mlflow(Home.current()):
+        scored = score_file(Registry.existing(Home.current(), settings.model), file, out, settings.table)
+    if as_json:
+        print(scored.model_dump_json(indent=2))
+    else:
+        say(scored.headline)
+
+
+@taking(model_options)
+def status(settings: "RunSettings", as_json: Json = False) -> None:
+    """Show the champion, each version with its reason, the targets, and the batches that were rejected."""
+    from dagan.tasks.home import Home
+    from dagan.tasks.status import status_of
+
+    with working():
+        found = status_of(Home.current(), settings.model)
+    if as_json:
+        print(found.model_dump_json(indent=2))
+    else:
+        _show_status(found)
+
+
+@taking(model_options)
+def promote(
+    settings: "RunSettings",
+    version: Annotated[int | None, Option(metavar="N", help="Promote this version, whatever the gate said.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Approve the challenger, making it champion."""
+    from dagan.tasks import promotion
+
+    _move_champion(settings, lambda registry: promotion.promote(registry, version), as_json)
+
+
+@taking(model_options)
+def rollback(settings: "RunSettings", as_json: Json = False) -> None:
+    """Restore the previous champion. Later runs on the same data do not undo it."""
+    from dagan.tasks import promotion
+
+    _move_champion(settings, promotion.roll_back, as_json)
+
+
+def _move_champion(settings: "RunSettings", move: "Callable[[Registry], Change]", as_json: bool) -> None:
+    from dagan.deployments.session import announcing
+    from dagan.tasks.home import Home
+    from dagan.tasks.mlflow_client import reaching_mlflow
+    from dagan.tasks.registry import Registry
+
+    home = Home.current()
+    with working(), reaching_mlflow(home):
+        registry = Registry.existing(home, settings.model)
+        with announcing(home):
+            change = move(registry)
+    if as_json:
+        print(change.model_dump_json(indent=2))
+    else:
+        say(change.headline)
+
+
+def _show_status(found: "Status") -> None:
+    if found.champion:
+        say(f"{found.name}: version {found.champion} is champion, at models:/{found.name}@champion", "bold")
+    else:
+        say(f"{found.name} has no champion yet." if found.name else "No model yet. Train one with `dagan run`.", "bold")
+    if found.challenger:
+        say(f"Version {found.challenger} awaits `dagan promote`.", "yellow")
+    if found.retry_at:
+        say(f"The last check of the inbox failed. It is tried again from {_local(found.retry_at)}.", "red")
+    for server, url in (("Prefect", found.prefect_url), ("MLflow", found.mlflow_url)):
+        if url:
+            say(f"{server}: {url}")
+    if found.versions:
+        rows = [
+            (each.version, _local(each.created), _standing(each, found), each.withdrawn or each.reason or "")
+            for each in found.versions[-_MOST_VERSIONS:]
+        ]
+        show_table(["Version", "Registered", "Standing", "Reason"], rows)
+    if len(found.versions) > _MOST_VERSIONS:
+        say(f"--json shows the {len(found.versions) - _MOST_VERSIONS} earlier versions.")
+    if found.targets:
+        targets = [
+            (name, each.batches, f"{each.rows:,}", _local(each.last_batch), "silent" if each.silent else each.due)
+            for name, each in found.targets.items()
+        ]
+        show_table(["Target", "Batches", "Rows", "Last batch", "Note"], targets)
+    show_rejected(found.rejected)
+
+
+def _standing(version: "Version", found: "Status") -> str:
+    if version.version in (found.champion, found.challenger):
+        return "champion" if version.version == found.champion else "challenger"
+    if version.withdrawn or version.promoted:
+        return "withdrawn" if version.withdrawn else "former champion"
+    return version.outcome or "registered by a user"
+
+
+def _local(moment: datetime | None) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}" if moment else ""

@@ -1,0 +1,61 @@
+"""`dagan demo`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from dagan.cli.options import load_settings
+from dagan.cli.stages import run_flow, show_result
+from dagan.cli.terminal import say, show_table
+
+_NAME = "demo"
+
+
+def demo(
+    home: Annotated[Path | None, Option(metavar="DIR", help="Default: $DAGAN_HOME, or ./.dagan.")] = None,
+    rows: Annotated[int, Option(metavar="N", min=200, help="Patients at each site.")] = 3000,
+    effort: Annotated[Literal["fast", "default", "best"], Option(help="As for `dagan run`.")] = "default",
+) -> None:
+    """Simulate a research hospital and three clinics, run the real flow, and show the true accuracy it gained."""
+    from dagan.tasks.champion import RegisteredVersion
+    from dagan.tasks.config import resolved
+    from dagan.tasks.home import Home
+    from dagan.tasks.registry import Registry
+    from dagan.tasks.settings import RunSettings
+    from dagan_core.simulation import simulate_hospitals
+    from dagan_core.tables.writing import write_table
+
+    load_settings(home, None)
+    Home.current().prepare()
+    hospitals, folder = simulate_hospitals(rows), Home.current().folder(_NAME)
+    write_table(hospitals.source, folder / "source.csv")
+    for name, target in hospitals.targets.items():
+        write_table(target, folder / f"{name}.csv")
+    say(f"Simulated a research hospital with labels, and three clinics with other gaps and no labels, in {folder}\n")
+
+    settings = {
+        "source": str(folder / "source.csv"),
+        "label": hospitals.label,
+        "targets": {name: str(folder / f"{name}.csv") for name in hospitals.targets},
+        "name": _NAME,
+        "training": {"effort": effort},
+    }
+    result = run_flow("retrain", resolved(RunSettings.model_validate(settings)))
+    show_result(result)
+
+    from dagan_core.scoring.model import Model
+
+    before = result.unadapted.load(Model.load)
+    after = RegisteredVersion.of(Registry(Home.current(), _NAME), result.version).load(hospitals.source.head)
+    accuracies = [
+        (
+            name,
+            *(
+                f"{(model.predict_frame(test).prediction == test[hospitals.label]).mean():.1%}"
+                for model in (before, after)
+            ),
+        )
+        for name, test in hospitals.tests.items()
+    ]
+    show_table(["Clinic", "Before", "After"], accuracies, "True accuracy, on simulated patients that the run never saw")

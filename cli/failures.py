@@ -1,0 +1,52 @@
+"""Turning an error into one message and an exit status."""
+
+import errno
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from dagan.cli.terminal import printable
+from dagan.tasks.errors import ServiceError
+from dagan_core.scoring.errors import InputError
+
+REFUSED, FAILED = 2, 1
+
+
+@contextmanager
+def exit_statuses() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        # A message that was kept from a remote server may be shown here in full.
+        _leave(REFUSED, getattr(error, "cause", "") or str(error))
+    except ServiceError as error:
+        _leave(FAILED, str(error))
+    except Exception as error:
+        _leave(FAILED, _describe(error))
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return (
+            f"The disk is full ({error}). Nothing that was finished is lost. "
+            "Free some space, for example with `dagan clean`, and run again."
+        )
+    if isinstance(error, PermissionError):
+        return f"{error.filename}: {error.strerror}."
+    from dagan.tasks.home import Home
+
+    summary = f"{type(error).__name__}: {error}"
+    try:
+        log = Home.current().folder("logs") / "errors.log"
+        with log.open("a", encoding="utf-8") as file:
+            file.writelines([f"\n{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC\n", *traceback.format_exception(error)])
+    except OSError:
+        return summary
+    return f"{summary}\nThe traceback is in {log}."
+
+
+def _leave(status: int, message: str) -> None:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,107 @@
+"""`dagan impute`."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from dagan.cli.options import Json, table_options, taking
+from dagan.cli.terminal import say, show_table, working
+
+if TYPE_CHECKING:
+    from dagan.tasks.imputation_settings import Imputed, ImputeSettings
+    from dagan_core.tables.settings import TableSettings
+
+
+@taking(table_options)
+def impute(
+    table: "TableSettings",
+    file: Annotated[str, Argument(metavar="FILE", help="The table with gaps.")],
+    out: Annotated[str, Option(metavar="FILE", help="Replaced atomically, in the format that its suffix names.")],
+    columns: Annotated[
+        list[str] | None,
+        Option("--column", metavar="NAME", help="A column to fill. Repeat for more. Default: every column with gaps."),
+    ] = None,
+    inputs: Annotated[
+        list[str] | None, Option("--input", metavar="NAME", help="A column to read. Repeat for more. Default: all.")
+    ] = None,
+    min_precision: Annotated[
+        float, Option(metavar="P", help="Fill a category only where this share of fills is right on unseen rows.")
+    ] = 0,
+    train: Annotated[str | None, Option(metavar="FILE", help="Learn from this table rather than from FILE.")] = None,
+    correct_label_shift: Annotated[
+        bool, Option("--correct-label-shift", help="Allow for another mix of classes in the rows with gaps.")
+    ] = False,
+    effort: Annotated[
+        Literal["fast", "default", "best"], Option(help="`fast` trains less; `best` also searches settings.")
+    ] = "default",
+    time_limit: Annotated[float, Option(metavar="SECONDS", help="For fitting. 0 is none, or 300 for `best`.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same fills.")] = 0,
+    name: Annotated[
+        str | None, Option(metavar="MODEL", help="Its name in the registry. Default: the file's name and -imputer.")
+    ] = None,
+    register: Annotated[
+        bool, Option(help="--no-register only writes the table: it starts no server and keeps nothing.")
+    ] = True,
+    as_json: Json = False,
+) -> None:
+    """Write a table with its gaps filled and every other cell as it was, and say which columns to trust.
+
+    Example: dagan impute products.csv --out filled.csv --column color --min-precision 0.95
+    """
+    from dagan.tasks.config import checked
+    from dagan.tasks.imputation_settings import ImputerSettings, ImputeSettings
+    from dagan.tasks.inputs import require_inputs
+    from dagan_core.tables.writing import check_writable
+
+    chosen = {"columns": columns or [], "inputs": inputs or [], "min_precision": min_precision, "seed": seed}
+    tuning = {"correct_label_shift": correct_label_shift, "effort": effort, "time_limit": time_limit}
+    places = {"file": file, "out": out, "train": train or "", "name": name or ""}
+    imputer = checked(ImputerSettings, chosen | tuning)
+    settings = checked(ImputeSettings, places | {"imputer": imputer, "table": table}).anchored()
+    require_inputs(settings.file, settings.train)
+    check_writable(settings.out)
+    with working():
+        result = _run_flow(settings) if register else _fill_only(settings)
+    if as_json:
+        print(result.model_dump_json(indent=2))
+        return
+    say(result.headline, "bold")
+    if result.columns:
+        show_table(*result.as_table())
+        say()
+    for note in result.notes:
+        say(note, "yellow")
+    if result.version:
+        say(f"The imputer is registered as models:/{result.name}/{result.version}")
+
+
+def _run_flow(settings: "ImputeSettings") -> "Imputed":
+    from dagan.deployments.session import prefect_session
+    from dagan.tasks.home import Home
+
+    def meanwhile() -> None:
+        from dagan.flows.impute import validate_ahead
+
+        validate_ahead(settings)
+
+    with prefect_session(Home.current(), meanwhile):
+        from dagan.flows.impute import impute
+
+        return impute(settings)
+
+
+def _fill_only(settings: "ImputeSettings") -> "Imputed":
+    from dagan.tasks import progress
+    from dagan.tasks.imputation import fill, fit, quality_of, validate
+    from dagan_core.tables.reading import read_table
+    from dagan_core.tables.writing import write_table
+
+    with progress.step("Fit the imputer"):
+        rows = read_table(settings.file, settings.table)
+        training = read_table(settings.train, settings.table) if settings.train else rows
+        notes = validate(settings.file, settings.train, settings.imputer, settings.table) if settings.train else []
+        imputer, warnings = fit(training, settings.train or settings.file, settings.imputer, settings.table)
+    with progress.step("Fill"):
+        filled, result = fill(imputer, quality_of(imputer), rows, settings.file, settings.out, notes + warnings)
+        write_table(filled, settings.out)
+    return result

@@ -1,0 +1,180 @@
+"""The options that several commands share."""
+
+import inspect
+import os
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from dagan_core.scoring.errors import InputError
+
+if TYPE_CHECKING:
+    from dagan.tasks.settings import RunSettings
+    from dagan_core.tables.settings import TableSettings
+
+Command = Callable[..., None]
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
+_Name = Annotated[str | None, Option(metavar="MODEL", help="The registered model. Default: the label's name.")]
+_Which = Annotated[str | None, Option(metavar="MODEL", help="The registered model, if there are several.")]
+_Home = Annotated[
+    Path | None, Option(metavar="DIR", help="The folder that holds all state. Default: $DAGAN_HOME, or ./.dagan.")
+]
+_Config = Annotated[
+    Path | None, Option(metavar="FILE", help="A TOML file of settings; options override it. Default: $DAGAN_CONFIG.")
+]
+_TABLES, _TRAINING = "Reading tables", "Training"
+_Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="The encoding of text files, if not UTF-8.", rich_help_panel=_TABLES)
+]
+_Ignore = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Not a feature. Repeat for more.", rich_help_panel=_TABLES)
+]
+_Types = Annotated[
+    list[str] | None,
+    Option("--type", metavar="COLUMN=TYPE", help="number, category, boolean, date or text.", rich_help_panel=_TABLES),
+]
+_Missing = Annotated[
+    list[str] | None, Option(metavar="VALUE", help="A value that means a gap, such as -999.", rich_help_panel=_TABLES)
+]
+
+
+def taking(provider: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Give a command the options of `provider`, whose result it receives as its first argument."""
+    shared = inspect.signature(provider).parameters
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_options(**options: Any) -> None:
+            command(provider(**{name: options.pop(name) for name in shared}), **options)
+
+        own = list(inspect.signature(command).parameters.values())[1:]
+        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
+        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+        return with_options
+
+    return decorate
+
+
+def model_options(
+    name: _Which = None,
+    home: _Home = None,
+    config: _Config = None,
+) -> "RunSettings":
+    return load_settings(home, config, name=name)
+
+
+def scoring_options(
+    name: _Which = None,
+    home: _Home = None,
+    config: _Config = None,
+    encoding: _Encoding = None,
+) -> "RunSettings":
+    return load_settings(home, config, name=name, table={"encoding": encoding})
+
+
+def table_options(
+    home: _Home = None,
+    config: _Config = None,
+    ignore: _Ignore = None,
+    types: _Types = None,
+    missing: _Missing = None,
+    encoding: _Encoding = None,
+) -> "TableSettings":
+    return load_settings(home, config, table=_table(ignore, types, missing, encoding)).table
+
+
+def run_options(
+    source: Annotated[str | None, Option(metavar="FILE", help="The labelled table to train on.")] = None,
+    label: Annotated[str | None, Option(metavar="COLUMN", help="The source's column to predict.")] = None,
+    target: Annotated[
+        list[str] | None, Option(metavar="NAME=PATH", help="A site's file, or its folder of batches. Repeat for more.")
+    ] = None,
+    inbox: Annotated[str | None, Option(metavar="DIR", help="A folder of DIR/<target>/<batch file>.")] = None,
+    name: _Name = None,
+    home: _Home = None,
+    config: _Config = None,
+    require_approval: Annotated[
+        bool | None, Option("--require-approval", help="Leave a better model as challenger, for `dagan promote`.")
+    ] = None,
+    method: Annotated[
+        Literal["dagan", "paper"] | None,
+        Option(help="`paper` is the publication as written. Default: dagan.", rich_help_panel=_TRAINING),
+    ] = None,
+    effort: Annotated[
+        Literal["fast", "default", "best"] | None,
+        Option(help="`fast` trains less; `best` also searches settings.", rich_help_panel=_TRAINING),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        Option(metavar="N", help="The same seed gives the same model. Default: 0.", rich_help_panel=_TRAINING),
+    ] = None,
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"] | None,
+        Option(help="`auto` uses a GPU where it is worthwhile.", rich_help_panel=_TRAINING),
+    ] = None,
+    ignore: _Ignore = None,
+    types: _Types = None,
+    missing: _Missing = None,
+    encoding: _Encoding = None,
+    suite: Annotated[
+        str | None,
+        Option(metavar="FILE", help="An edited expectation suite to check against.", rich_help_panel=_TABLES),
+    ] = None,
+) -> "RunSettings":
+    targets = [
+        dict(zip(("name", "path"), each.split("=", 1), strict=True)) for each in _pairs(target, "--target NAME=PATH")
+    ]
+    return load_settings(
+        home,
+        config,
+        source=source,
+        label=label,
+        targets=targets or None,
+        inbox=inbox,
+        name=name,
+        suite=suite,
+        require_approval=require_approval,
+        training={"method": method, "effort": effort, "seed": seed, "device": device},
+        table=_table(ignore, types, missing, encoding),
+    ).complete()
+
+
+def load_settings(home: Path | None, config: Path | None, **options: Any) -> "RunSettings":
+    """The config file's settings under the options that were given.
+
+    The home and the file go into the environment, where flows and their child processes find them.
+    """
+    from dagan.tasks.config import CONFIG_VARIABLE, settings_with
+    from dagan.tasks.home import HOME_VARIABLE
+
+    for variable, given in ((HOME_VARIABLE, home), (CONFIG_VARIABLE, config)):
+        if path := given or os.environ.get(variable):
+            os.environ[variable] = str(Path(path).expanduser().resolve())
+    return settings_with(_given(options))
+
+
+def _table(
+    ignore: list[str] | None, types: list[str] | None, missing: list[str] | None, encoding: str | None
+) -> dict[str, Any]:
+    kinds = {column: kind for column, _, kind in (each.rpartition("=") for each in _pairs(types, "--type COLUMN=TYPE"))}
+    return {"ignore": ignore or None, "types": kinds or None, "missing": missing or None, "encoding": encoding}
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _given(value) if isinstance(value, dict) else value
+        for name, value in options.items()
+        if value is not None
+    }
+
+
+def _pairs(values: list[str] | None, form: str) -> list[str]:
+    for value in values or []:
+        if "=" not in value[1:-1]:
+            raise InputError(f'"{value}" lacks a part. Write {form}.')
+    return values or []

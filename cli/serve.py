@@ -1,0 +1,37 @@
+"""`dagan serve`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from dagan.cli.options import run_options, taking
+from dagan.cli.terminal import say
+
+if TYPE_CHECKING:
+    from dagan.tasks.settings import RunSettings
+
+
+@taking(run_options)
+def serve(
+    settings: "RunSettings",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="Prefect's port; 0 takes a free one.")] = 4200,
+    mlflow_port: Annotated[int, Option(metavar="N", min=0, max=65535, help="MLflow's port.")] = 5000,
+) -> None:
+    """Watch an inbox and retrain unattended, with the Prefect and MLflow UIs on loopback.
+
+    Example: dagan serve --source train.csv --label outcome --inbox inbox
+
+    If PREFECT_API_URL or MLFLOW_TRACKING_URI names a server, that one is used. Ctrl-C or SIGTERM stops everything.
+    """
+    from dagan.deployments import serve as service
+    from dagan.tasks.home import Home
+
+    def ready(addresses: service.Addresses) -> None:
+        watch = settings.watch
+        schedule = f"on the schedule {watch.cron}" if watch.cron else f"every {watch.every_seconds:g} s"
+        say(f"Prefect: {addresses.prefect}\nMLflow:  {addresses.mlflow}")
+        say(f"Watching {settings.inbox} {schedule} for the model {settings.model}. Ctrl-C stops.")
+
+    print("Starting the servers.", file=sys.stderr)
+    service.serve(Home.current(), settings, port, mlflow_port, ready)

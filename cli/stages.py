@@ -1,0 +1,166 @@
+"""`dagan run`, and the commands that stop after one of its stages."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from dagan.cli.options import Json, run_options, taking
+from dagan.cli.terminal import say, show_table, working
+
+if TYPE_CHECKING:
+    from dagan.flows.retrain import Inspection
+    from dagan.tasks.result import Rejected, RunResult
+    from dagan.tasks.settings import RunSettings
+
+_MOST_COLUMNS = 30
+
+
+@taking(run_options)
+def run(settings: "RunSettings", as_json: Json = False) -> None:
+    """Adapt a classifier to the targets' gaps, register it, and promote it if it is better.
+
+    Example: dagan run --source train.csv --label outcome --target clinic=clinic.csv
+    """
+    result = run_flow("retrain", settings)
+    if as_json:
+        print(result.model_dump_json(indent=2))
+    else:
+        show_result(result)
+
+
+@taking(run_options)
+def validate(
+    settings: "RunSettings",
+    save_suite: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the suite as JSON, to edit and pass back with --suite.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Check each batch against expectations derived from the source."""
+    data = run_flow("validate_targets", settings).data
+    if save_suite:
+        from dagan.tasks.home import replace_text
+        from dagan.tasks.validate import SUITE
+
+        replace_text(save_suite, data.rules.suite.read(SUITE).decode())
+    if as_json:
+        _print_json(data.rejected, batches=[batch.report.model_dump(mode="json") for batch in data.batches])
+        return
+    for batch in data.batches:
+        verdict = batch.verdict
+        outcome, style = (f"{verdict.rows:,} rows accepted", "green") if verdict.accepted else ("rejected", "red")
+        say(f"{batch.target}: {batch.file.location}: {outcome}", style)
+        for cause in [finding.message for finding in verdict.failures] or filter(None, [verdict.cause]):
+            say(f"  {cause}")
+        for finding in verdict.warnings:
+            say(f"  warning: {finding.message}", "yellow")
+
+
+@taking(run_options)
+def profile(settings: "RunSettings", as_json: Json = False) -> None:
+    """Show how each target's gaps and values differ from the source's."""
+    inspection: Inspection = run_flow("profile_targets", settings)
+    from dagan_core.profile.results import ShiftProfile
+
+    profiles = {name: entry.result(ShiftProfile) for name, entry in inspection.entries.items()}
+    if as_json:
+        targets = {n: p.model_dump(mode="json", exclude={"source_map", "target_map"}) for n, p in profiles.items()}
+        _print_json(inspection.data.rejected, targets=targets)
+        return
+    for name, shift in profiles.items():
+        rows = [
+            (
+                column.name,
+                f"{column.source.rate:.0%}",
+                f"{column.target.rate:.0%}",
+                f"{100 * column.change:+.0f}" if column.significant else "",
+                column.evidence,
+            )
+            for column in shift.ranked[:_MOST_COLUMNS]
+        ]
+        title = f"{name}: the missing rate changed in {len(shift.changed)} of {len(shift.columns)} columns"
+        show_table(["Column", "Source", "Target", "Points", "Evidence, not proof"], rows, title)
+        if len(shift.columns) > _MOST_COLUMNS:
+            say(f"--json shows the other {len(shift.columns) - _MOST_COLUMNS} columns.")
+        for block in shift.target_blocks:
+            say(f"Missing together in {block.rate:.0%} of rows: {', '.join(block.columns)}")
+    show_rejected(inspection.data.rejected)
+
+
+@taking(run_options)
+def augment(
+    settings: "RunSettings",
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="In the format that its suffix names. Default: a file in the home.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write the labelled source, completed and re-masked like each target, to train any model on.
+
+    With several targets the table holds one copy of the source for each, named in the column `dagan_target`.
+    """
+    from dagan.tasks.home import Home, slug
+    from dagan_core.tables.writing import check_writable
+
+    out = out or Home.current().folder("augmented") / f"{slug(settings.model)}.parquet"
+    check_writable(out)
+    inspection: Inspection = run_flow("augment_for_targets", settings)
+    from dagan.tasks.export import export_augmented
+
+    rows, scores = export_augmented(inspection.data.source, inspection.entries, out)
+    if as_json:
+        targets = {name: {"two_sample_auc": auc} for name, auc in scores.items()}
+        _print_json(inspection.data.rejected, out=str(out), rows=rows, targets=targets)
+        return
+    say(f"Wrote {rows:,} rows to {out}")
+    show_table(["Target", "Two-sample AUC (0.5 is perfect)"], [(name, f"{auc:.3f}") for name, auc in scores.items()])
+    show_rejected(inspection.data.rejected)
+
+
+def run_flow(name: str, settings: "RunSettings") -> Any:
+    """Run a flow of `dagan.flows.retrain`, which cannot be imported until a Prefect server has been chosen."""
+    from dagan.deployments.session import prefect_session
+    from dagan.tasks.home import Home
+    from dagan.tasks.inputs import require_inputs
+
+    def meanwhile() -> None:
+        from dagan.flows.validation import read_ahead
+
+        read_ahead(settings, registering=name == "retrain")
+
+    require_inputs(settings.source, settings.suite, settings.inbox, *(target.path for target in settings.targets))
+    with working(), prefect_session(Home.current(), meanwhile):
+        from dagan.flows import retrain
+
+        return getattr(retrain, name)(settings)
+
+
+def show_result(result: "RunResult") -> None:
+    say(result.headline, "bold green" if result.promoted else "bold yellow")
+    say(result.reason)
+    rows = [
+        (
+            name,
+            "trained" if name in result.trained else "cached",
+            f"{target.unadapted_auc:.3f}",
+            "{:.3f} ({:.3f} to {:.3f})".format(target.estimated_auc, *target.estimated_auc_interval),
+            "its labels" if target.basis == "labels" else "an estimate" if target.trusted else "an untrusted estimate",
+        )
+        for name, target in result.targets.items()
+    ]
+    show_table(["Target", "Generators", "AUC unadapted", "AUC of this version", "Going by"], rows)
+    show_rejected(result.rejected)
+    say(f"\nReport: {result.report}")
+
+
+def show_rejected(rejected: "list[Rejected]") -> None:
+    if rejected:
+        say("\nRejected, and left out:", "bold red")
+    for batch in rejected:
+        say(f"  {batch.file}: {batch.cause}")
+
+
+def _print_json(rejected: "list[Rejected]", **fields: Any) -> None:
+    print(json.dumps(fields | {"rejected": [batch.model_dump() for batch in rejected]}, indent=2))

@@ -1,0 +1,34 @@
+"""The entry point through which MLflow loads a registered version."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .errors import InputError
+from .model import Model
+
+
+def as_frame(rows: Any) -> pd.DataFrame:
+    """Rows in any form that MLflow's scoring server passes on: a frame, one record, records, or columns by name."""
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    if isinstance(rows, dict):
+        is_record = all(np.ndim(value) == 0 for value in rows.values())
+        return pd.DataFrame({name: [np.asarray(value).item()] for name, value in rows.items()} if is_record else rows)
+    if isinstance(rows, list | np.ndarray) and all(isinstance(row, dict) for row in rows):
+        return pd.DataFrame(list(rows))
+    raise InputError(f"Rows must come with their column names, as a DataFrame or records. Got {type(rows).__name__}.")
+
+
+class _Served:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def predict(self, rows: Any) -> pd.DataFrame:
+        return self.model.predict_frame(as_frame(rows))
+
+
+def _load_pyfunc(data_path: str) -> _Served:
+    return _Served(Model.load(Path(data_path)))

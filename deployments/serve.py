@@ -1,0 +1,104 @@
+"""Everything that unattended operation needs, started and stopped together."""
+
+import os
+import signal
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import Timeout
+
+from dagan.deployments.servers import free_address, mlflow_server, prefect_server, tethered
+from dagan.deployments.session import confirm_reachable, use_own_server
+from dagan.tasks.errors import ServiceError
+from dagan.tasks.home import Home
+from dagan.tasks.inputs import require_inbox
+from dagan.tasks.mlflow_client import connect, is_server, tracking_uri, without_password
+from dagan.tasks.serving import Serving
+from dagan.tasks.settings import RunSettings
+from dagan_core.scoring.errors import InputError
+
+
+@dataclass(frozen=True)
+class Addresses:
+    """Where the two UIs are."""
+
+    prefect: str
+    mlflow: str
+
+
+def serve(home: Home, settings: RunSettings, port: int, mlflow_port: int, ready: Callable[[Addresses], None]) -> None:
+    """Run the servers that the user has not supplied, and the deployments, until Ctrl-C or SIGTERM."""
+    if not settings.inbox:
+        raise InputError("No inbox is named. Give --inbox DIR, or `inbox` in the config file.")
+    home.prepare()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell that starts a command in the background tells it to ignore SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(home.lock("serve").acquire(timeout=2))
+        except Timeout:
+            raise ServiceError(f"`dagan serve` is already running on {home.root}. Give another --home.") from None
+        Serving.erase(home.root)
+        own_prefect, own_mlflow = not os.environ.get("PREFECT_API_URL"), not is_server(tracking_uri(home))
+        serving = Serving(
+            prefect_url=free_address(port) if own_prefect else "",
+            mlflow_url=free_address(mlflow_port) if own_mlflow else "",
+        )
+        try:
+            children = []
+            with home.lock("prefect"):
+                if own_prefect:
+                    use_own_server(home, serving.prefect_url)
+                    children.append(stack.enter_context(prefect_server(home, serving.prefect_url, temporary=False)))
+                _check_inputs(settings)
+                connect(home)
+                if own_mlflow:
+                    children.append(stack.enter_context(mlflow_server(home, serving.mlflow_url)))
+                for child in children:
+                    child.wait()
+                confirm_reachable()
+                serving.write(home.root)
+                stack.callback(Serving.erase, home.root)
+
+            started = Path(stack.enter_context(tempfile.TemporaryDirectory()), "started")
+            arguments = ["dagan.deployments.runner", settings.model_dump_json(), str(started)]
+            # Failures belong in the service's own log; the rest is in the UI.
+            environment = dict(os.environ) | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING"}
+            children.append(
+                stack.enter_context(tethered("The flow runner", arguments, environment, started.exists, None))
+            )
+            children[-1].wait()
+
+            prefect = serving.prefect_url or without_password(os.environ["PREFECT_API_URL"]).removesuffix("/api")
+            ready(Addresses(prefect, serving.mlflow_url or without_password(tracking_uri(home))))
+            while True:
+                time.sleep(1)
+                for child in children:
+                    child.confirm_running()
+        except KeyboardInterrupt:
+            return
+
+
+def _check_inputs(settings: RunSettings) -> None:
+    """Refuse now what would otherwise fail every check of the inbox."""
+    from prefect.schedules import Cron
+
+    from dagan.flows.validation import read_source_now
+    from dagan.tasks.config import current_config
+
+    read_source_now(settings)
+    if estimator := current_config().estimator:
+        estimator.build()
+    if settings.watch.cron:
+        try:
+            Cron(settings.watch.cron)
+        except ValueError as error:
+            raise InputError(f"`watch.cron`: {error}.") from None
+    if "://" not in settings.inbox and not Path(settings.inbox).exists():
+        Path(settings.inbox).mkdir(parents=True)
+    require_inbox(settings.inbox)

@@ -1,0 +1,83 @@
+"""Finding a Prefect server for one command: the user's, that of `dagan serve`, or a temporary one.
+
+Prefect reads its settings when it is imported, so all of this must come first.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from dagan.deployments.servers import LOOPBACK, free_address, prefect_server
+from dagan.tasks import progress
+from dagan.tasks.errors import ServiceError
+from dagan.tasks.home import Home
+from dagan.tasks.mlflow_client import without_password
+from dagan.tasks.privacy import OWN_SERVER_VARIABLE
+from dagan.tasks.serving import Serving
+
+
+def use_own_server(home: Home, url: str) -> None:
+    """Point Prefect, in this process and its children, at a server that keeps its database in the home."""
+    os.environ["PREFECT_HOME"] = str(home.folder("prefect"))
+    os.environ["PREFECT_API_URL"] = os.environ[OWN_SERVER_VARIABLE] = f"{url}/api"
+    os.environ["PREFECT_UI_URL"] = url
+    bypassed = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]
+    os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, bypassed))
+
+
+def join_running_server(home: Home) -> bool:
+    """Use the user's Prefect server or that of `dagan serve`. False if there is neither."""
+    if os.environ.get("PREFECT_API_URL"):
+        return True
+    if url := Serving.current(home).prefect_url:
+        use_own_server(home, url)
+    return bool(url)
+
+
+@contextmanager
+def prefect_session(home: Home, meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """A block in which flows can run. `meanwhile` is called while a temporary server starts."""
+    home.prepare()
+    with ExitStack() as stack:
+        with progress.step("Start up"):
+            if join_running_server(home):
+                meanwhile()
+                confirm_reachable()
+            else:
+                url = free_address()
+                use_own_server(home, url)
+                # Two servers that start at once would race on the database's migrations.
+                with home.lock("prefect"):
+                    server = stack.enter_context(prefect_server(home, url, temporary=True))
+                    meanwhile()
+                    server.wait()
+        stack.callback(flush_to_server)
+        yield
+
+
+@contextmanager
+def announcing(home: Home) -> Iterator[None]:
+    """A block whose events reach a running Prefect server. With none running, no automation could hear them."""
+    if not join_running_server(home):
+        os.environ["PREFECT_HOME"] = str(home.folder("prefect"))
+        os.environ["PREFECT_SERVER_EPHEMERAL_ENABLED"] = "false"
+    yield
+    flush_to_server()
+
+
+def confirm_reachable() -> None:
+    from prefect import get_client
+
+    # The client's own context would check the server's version first, and fail less clearly.
+    if fault := get_client(sync_client=True).api_healthcheck():
+        url = without_password(os.environ["PREFECT_API_URL"])
+        raise ServiceError(f"Prefect at {url} cannot be reached: {fault}. Start it, or unset PREFECT_API_URL.")
+
+
+def flush_to_server() -> None:
+    """Task runs, events and logs are sent in the background."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all(timeout=10)
+    APILogWorker.drain_all(timeout=10)

@@ -1,0 +1,74 @@
+"""The flows that use or move a model's champion."""
+
+from prefect import flow
+
+from dagan.flows.failure import announce_failure
+from dagan.tasks import promotion
+from dagan.tasks.artifacts import show
+from dagan.tasks.config import settings_with
+from dagan.tasks.home import Home
+from dagan.tasks.mlflow_client import reaching_mlflow
+from dagan.tasks.predict import Scored, score_file
+from dagan.tasks.privacy import rows_must_stay, withholding_cells
+from dagan.tasks.promotion import Change
+from dagan.tasks.registry import Registry
+from dagan.tasks.tracking import TrackedRun, tracked_run
+
+
+@flow(name="score-batch", on_failure=[announce_failure], on_crashed=[announce_failure])
+def score_batch(file: str, out: str, name: str = "") -> Scored:
+    """Add the champion's predictions to a table.
+
+    Args:
+        file: The table to score: a path on the machine that runs the flow.
+        out: Where to write its rows with their predictions. The suffix names the format: .csv, .parquet, .xlsx.
+        name: The registered model. It may be empty if there is only one.
+    """
+    from dagan.tasks.report import escape_markdown
+
+    registry = _registry(name)
+    with tracked_run(registry.home, registry.name) as run, withholding_cells(rows_must_stay(), "Score"):
+        scored = score_file(registry, file, out, settings_with({}).table)
+        run.log({"file": file, "out": out, "version": scored.version}, {"rows": scored.rows})
+    shares = [f"| {escape_markdown(label)} | {rows:,} |" for label, rows in scored.predicted.items()]
+    summary = [escape_markdown(scored.headline), "", "| Prediction | Rows |", "|---|--:|", *shares]
+    show(registry.name, "scores", "\n".join(summary))
+    return scored
+
+
+@flow(name="promote", on_failure=[announce_failure], on_crashed=[announce_failure])
+def promote(name: str = "", version: int = 0) -> Change:
+    """Approve the challenger, making it champion.
+
+    Args:
+        name: The registered model. It may be empty if there is only one.
+        version: Another version to make champion, whatever the gate said of it. 0 means the challenger.
+    """
+    registry = _registry(name)
+    with tracked_run(registry.home, registry.name) as run:
+        return _recorded(run, promotion.promote(registry, version or None))
+
+
+@flow(name="roll-back", on_failure=[announce_failure], on_crashed=[announce_failure])
+def roll_back(name: str = "") -> Change:
+    """Restore the previous champion. Later checks of the inbox do not undo it.
+
+    Args:
+        name: The registered model. It may be empty if there is only one.
+    """
+    registry = _registry(name)
+    with tracked_run(registry.home, registry.name) as run:
+        return _recorded(run, promotion.roll_back(registry))
+
+
+def _registry(name: str) -> Registry:
+    with reaching_mlflow(Home.current()):
+        return Registry.existing(Home.current(), name or settings_with({}).model)
+
+
+def _recorded(run: TrackedRun, change: Change) -> Change:
+    from dagan.tasks.report import escape_markdown
+
+    run.log({"champion": change.champion, "previous": change.previous})
+    show(change.name, "champion", escape_markdown(change.headline))
+    return change

@@ -1,0 +1,134 @@
+"""The flow that checks the inbox, and retrains when there is cause."""
+
+from contextlib import suppress
+
+from filelock import Timeout
+from prefect import State, flow, get_client, get_run_logger
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.sorting import FlowRunSort
+from prefect.exceptions import ObjectNotFound
+from prefect.runtime import deployment, flow_run
+from prefect.states import Completed
+
+from dagan.flows.adaptation import adapt
+from dagan.flows.failure import announce_failure
+from dagan.flows.survey import Plan, note_training, survey
+from dagan.flows.task_runner import task_runner
+from dagan.flows.validation import validate
+from dagan.tasks.artifacts import show
+from dagan.tasks.config import current_config, resolved
+from dagan.tasks.events import announce
+from dagan.tasks.home import Home
+from dagan.tasks.inbox import Listing, scan, scan_whole_files
+from dagan.tasks.inbox_state import InboxState
+from dagan.tasks.settings import FROM_CONFIG, RunSettings
+from dagan.tasks.sole_run import sole_run
+
+IDLE, CHECKED, RETRAINED = "Idle", "Checked", "Retrained"
+
+
+@flow(
+    name="watch-inbox",
+    task_runner=task_runner(),
+    retries=1,
+    retry_delay_seconds=10,
+    on_failure=[announce_failure],
+    on_crashed=[announce_failure],
+)
+def watch_inbox(settings: RunSettings = FROM_CONFIG) -> State:
+    """Check the inbox's new batches. Retrain for a new target, new labels, a shift, or another source or settings."""
+    _delete_idle_runs()
+    if not (settings.inbox or current_config().inbox):
+        return Completed(name=IDLE, message="No inbox is set, in the parameters or in the config file.")
+    settings = resolved(settings)
+    ending = Completed(name=IDLE, message="Nothing is new.")
+    # A check that finds the lock taken can leave, because the holder looks again after releasing it.
+    while _has_news(settings):
+        lock = Home.current().lock("watch", settings.model)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            return Completed(name=IDLE, message="Another check is at work.") if ending.name == IDLE else ending
+        try:
+            listing = scan_whole_files(settings)
+            if listing is None or listing.fingerprint == _state(settings).checked:
+                break
+            outcome = _deal_with(settings, listing)
+        finally:
+            lock.release()
+        ending = ending if ending.name == RETRAINED and outcome.name != RETRAINED else outcome
+    _announce_silence(settings)
+    return ending
+
+
+def _has_news(settings: RunSettings) -> bool:
+    state, fingerprint = _state(settings), scan(settings).fingerprint
+    is_retry = flow_run.run_count > 1
+    return fingerprint != state.checked and (is_retry or not state.is_pausing(fingerprint))
+
+
+def _deal_with(settings: RunSettings, listing: Listing) -> State:
+    home = Home.current()
+    succeeded = False
+    try:
+        with sole_run(home, settings.model):
+            plan = survey(settings, listing)
+            outcome = _train(settings, plan) if plan.causes else _report_check(settings, plan)
+        succeeded = True
+        return outcome
+    finally:
+        with home.lock("run", settings.model):
+            state = _state(settings)
+            (state.note_success if succeeded else state.note_failure)(listing.fingerprint)
+            state.write(home.records(settings.model))
+
+
+def _train(settings: RunSettings, plan: Plan) -> State:
+    get_run_logger().info("Retraining. %s.", "; ".join(plan.causes))
+    data = validate(settings, plan.files, plan.rules)
+    result = adapt(settings, data, plan.causes)
+    note_training(settings, plan, data)
+    return Completed(name=RETRAINED, message=result.headline)
+
+
+def _report_check(settings: RunSettings, plan: Plan) -> State:
+    from dagan.tasks.report import escape_markdown
+
+    if not plan.news:
+        return Completed(name=IDLE, message="No batch is new.")
+    rejected = sum(not batch.accepted for batch in plan.news)
+    message = f"No cause to retrain. New batches: {len(plan.news) - rejected} accepted, {rejected} rejected."
+    lines = (
+        f"- {escape_markdown(batch.file)}: "
+        + (f"{batch.rows:,} rows, with the gaps last trained on" if batch.accepted else "rejected; the log says why")
+        for batch in plan.news
+    )
+    show(settings.model, "check", "\n".join([message, "", *lines]))
+    return Completed(name=CHECKED, message=message)
+
+
+def _announce_silence(settings: RunSettings) -> None:
+    home, hours = Home.current(), settings.watch.silent_after_hours
+    with suppress(Timeout), home.lock("run", settings.model).acquire(blocking=False):
+        state = _state(settings)
+        if names := state.newly_silent(hours):
+            for name in names:
+                announce("target.silent", settings.model, target=name, last_batch=str(state.targets[name].last_arrival))
+            state.write(home.records(settings.model))
+
+
+def _delete_idle_runs() -> None:
+    """Keep only the latest of this deployment's idle checks, which would otherwise bury the real runs."""
+    if not deployment.id:
+        return
+    idle = FlowRunFilter.model_validate(
+        {"deployment_id": {"any_": [deployment.id]}, "state": {"name": {"any_": [IDLE]}}}
+    )
+    with get_client(sync_client=True) as client:
+        for run in client.read_flow_runs(flow_run_filter=idle, sort=FlowRunSort.END_TIME_DESC, offset=1):
+            with suppress(ObjectNotFound):
+                client.delete_flow_run(run.id)
+
+
+def _state(settings: RunSettings) -> InboxState:
+    return InboxState.read(Home.current().records(settings.model))

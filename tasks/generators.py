@@ -1,0 +1,30 @@
+"""The stage that trains one target's mask GAN and data GAN."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from dagan.tasks import progress
+from dagan.tasks.stage import stage
+from dagan.tasks.store import Entry
+from dagan_core.settings import MethodSettings
+
+
+class Training(BaseModel):
+    """How the generators' training went: (step, value) curves, and the adversarial step that was kept."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    curves: dict[str, list[tuple[int, float]]]
+    kept_step: int | None
+
+
+@stage("Train generators")
+def train_generators(folder: Path, source: Entry, target: Entry, settings: MethodSettings) -> Training:
+    """Learn how the target loses values, and what the source's missing values would have been."""
+    from dagan_core import stages
+    from dagan_core.datasets import Source, Target
+
+    trained = stages.train_generators(source.load(Source.load), target.load(Target.load), settings, progress.reporter())
+    trained.save(folder)
+    return Training(curves=trained.curves, kept_step=trained.kept_step)

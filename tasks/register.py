@@ -1,0 +1,114 @@
+"""Registering a candidate once, and acting on the gate's decision."""
+
+import json
+from dataclasses import dataclass
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from dagan.tasks import progress
+from dagan.tasks.champion import RegisteredVersion
+from dagan.tasks.estimator import EstimatorSettings
+from dagan.tasks.packaging import packaged_classifier
+from dagan.tasks.promotion import crown, hold_for_approval
+from dagan.tasks.registry import Registry, Version
+from dagan.tasks.settings import RunSettings
+from dagan.tasks.store import Entry
+from dagan.tasks.tracking import TrackedRun
+from dagan_core.evaluation.gate import decide
+from dagan_core.evaluation.results import Decision, Evaluation
+
+
+@dataclass(frozen=True)
+class Registration:
+    """What became of a candidate. It is `repeated` if an earlier run had registered it."""
+
+    version: Version
+    decision: Decision
+    compared_with: int | None
+    repeated: bool
+
+
+def rival_of(registry: Registry, candidate: Entry) -> RegisteredVersion | None:
+    """The version to beat: the champion, or for a candidate whose place is settled, the one it was judged against."""
+    known = registry.find(candidate.identity)
+    rival = known.compared_with if known and _is_settled(registry, known) else registry.holder("champion")
+    exists = any(version.version == rival for version in registry.versions())
+    return RegisteredVersion.of(registry, rival) if rival is not None and exists else None
+
+
+@task(name="register", task_run_name="Register", cache_policy=NO_CACHE, persist_result=False)
+def register(
+    registry: Registry,
+    run: TrackedRun,
+    candidate: Entry,
+    evaluation: Entry,
+    rival: RegisteredVersion | None,
+    settings: RunSettings,
+    estimator: EstimatorSettings | None,
+) -> Registration:
+    """Register the candidate unless it is there, and move the champion if the gate says better."""
+    known, compared_with = registry.find(candidate.identity), rival.version if rival else None
+    if known and _is_settled(registry, known):
+        return Registration(known, _standing(registry, known), compared_with, repeated=True)
+
+    scores = evaluation.result(Evaluation)
+    verdict = decide(scores, settings.gate)
+    tags = {"outcome": verdict.outcome, "reason": verdict.reason, "compared_with": compared_with}
+    if known is None:
+        with progress.step("Register"):
+            version = _add(registry, run, candidate, settings, estimator, list(scores.targets), tags)
+    else:
+        version = known
+        # A former champion keeps the record of its promotion, unless it is promoted anew.
+        if verdict.promoted or not known.promoted:
+            registry.tag(known.version, **tags)
+
+    if verdict.promoted and not settings.require_approval:
+        crown(registry, version.version, verdict.reason)
+    elif verdict.promoted or scores.champion_fault:
+        hold_for_approval(registry, version.version, verdict.reason)
+        if verdict.promoted:
+            reason = f"It passed the gate and awaits `dagan promote`. {verdict.reason}"
+            verdict = verdict.model_copy(update={"promoted": False, "reason": reason})
+    return Registration(version, verdict, compared_with, repeated=known is not None)
+
+
+def _is_settled(registry: Registry, version: Version) -> bool:
+    return bool(version.withdrawn) or registry.holder("champion") == version.version
+
+
+def _standing(registry: Registry, version: Version) -> Decision:
+    is_champion = registry.holder("champion") == version.version
+    reason = version.reason if is_champion else f"{version.withdrawn} Only `dagan promote` brings it back."
+    return Decision.model_validate({"promoted": is_champion, "outcome": version.outcome, "reason": reason})
+
+
+def _add(
+    registry: Registry,
+    run: TrackedRun,
+    candidate: Entry,
+    settings: RunSettings,
+    estimator: EstimatorSettings | None,
+    targets: list[str],
+    tags: dict[str, str | int | None],
+) -> Version:
+    from dagan.tasks.report import escape_markdown
+    from dagan_core.scoring.model import Model
+
+    model = candidate.load(Model.load)
+    description = escape_markdown(
+        f"Predicts {settings.label}, adapted to {', '.join(targets)}. "
+        f"Takes raw rows, gaps and all, with the columns {', '.join(model.schema.names)}."
+    )
+    requirements, own_code = (estimator.requirements, estimator.own_code()) if estimator else ([], None)
+    with packaged_classifier(model, requirements, own_code) as folder:
+        return registry.add(
+            folder,
+            run.id,
+            "classifier",
+            description[:5000],
+            key=candidate.identity,
+            targets=json.dumps(targets),
+            **tags,
+        )

@@ -1,0 +1,122 @@
+"""The store: one folder of files for each result of a stage, on any fsspec file system.
+
+An entry counts only once its seal is there, and only while its files have the digests that the seal lists.
+"""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+from pydantic import BaseModel
+
+from dagan_core.scoring.manifest import write_manifest
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+FORMAT_VERSION = 1
+SEAL = "entry"
+RESULT = "result.json"
+
+
+def digest_of(value: Any) -> str:
+    """A digest of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def digest_file(fs: fsspec.AbstractFileSystem, path: str) -> str:
+    with fs.open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A reference to a stage's stored result. Later stages build their keys on its `identity`."""
+
+    url: str
+    identity: str
+
+    def load(self, loader: Callable[[Path], T]) -> T:
+        """Call `loader` on a local folder that holds the entry's files. The folder may be gone afterwards."""
+        fs, path = fsspec.url_to_fs(self.url)
+        if isinstance(fs, LocalFileSystem):
+            return loader(Path(path))
+        with tempfile.TemporaryDirectory() as scratch:
+            fs.get(f"{path}/", f"{scratch}/", recursive=True)
+            return loader(Path(scratch))
+
+    def read(self, name: str) -> bytes:
+        fs, path = fsspec.url_to_fs(self.url)
+        return bytes(fs.cat_file(f"{path}/{name}"))
+
+    def result(self, kind: type[M]) -> M:
+        """What the stage's function returned."""
+        return kind.model_validate_json(self.read(RESULT))
+
+
+def load_each(entries: dict[str, Entry], loader: Callable[[Path], T]) -> dict[str, T]:
+    return {name: entry.load(loader) for name, entry in entries.items()}
+
+
+@dataclass(frozen=True)
+class Store:
+    """Entries at `<url>/<stage>/<key>`."""
+
+    url: str
+
+    def locate(self, stage: str, key: str) -> str:
+        return f"{self.url.rstrip('/')}/{stage}/{key}"
+
+    def check(self, stage: str, key: str) -> str | None:
+        """The digest of an entry's content, or None if it is absent, unfinished or damaged."""
+        fs, path = fsspec.url_to_fs(self.locate(stage, key))
+        fs.invalidate_cache()
+        try:
+            seal = json.loads(fs.cat_file(f"{path}/{SEAL}.json"))
+            found = {name: digest_file(fs, f"{path}/{name}") for name in seal["files"]}
+            intact = seal["format_version"] == FORMAT_VERSION and found == seal["files"]
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, KeyError, TypeError):
+            return None
+        return digest_of(found) if intact else None
+
+    def write(self, stage: str, key: str, fill: Callable[[Path], BaseModel | None]) -> str:
+        """Store the files that `fill` writes to a folder, and what it returns. Gives the digest of the content."""
+        fs, path = fsspec.url_to_fs(self.locate(stage, key))
+        local = isinstance(fs, LocalFileSystem)
+        # Beside its final place, a finished folder can be moved there in one step.
+        beside = Path(path).parent if local else None
+        if beside:
+            beside.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=beside) as scratch:
+            folder = Path(scratch, key)
+            folder.mkdir()
+            if (result := fill(folder)) is not None:
+                (folder / RESULT).write_text(result.model_dump_json(), encoding="utf-8")
+            files = {
+                file.relative_to(folder).as_posix(): digest_file(LocalFileSystem(), str(file))
+                for file in folder.rglob("*")
+                if file.is_file()
+            }
+            write_manifest(folder, SEAL, FORMAT_VERSION, {"files": files})
+            if finished := self.check(stage, key):
+                # Another run got there first, and may be reading what it stored.
+                return finished
+            if not local:
+                for name in [*files, f"{SEAL}.json"]:
+                    fs.put_file(str(folder / name), f"{path}/{name}")
+                return digest_of(files)
+            shutil.rmtree(path, ignore_errors=True)
+            try:
+                folder.rename(path)
+            except OSError:
+                if finished := self.check(stage, key):
+                    return finished
+                raise
+            return digest_of(files)
