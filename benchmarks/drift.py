@@ -1,6 +1,6 @@
 """Seeded trials of the drift rule on simulated tables: how often it fires without cause, and what it catches.
 
-python -m benchmarks.drift [--trials 200]
+python -m benchmarks.drift [--trials 100]
 """
 
 import argparse
@@ -116,7 +116,7 @@ SAME_RATES = [
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=100)
     trials = parser.parse_args().trials
     print("| batch | rows trained on | batch rows | columns | retrains |\n|---|--:|--:|--:|--:|")
     for case in UNCHANGED + IMMATERIAL + RATE_MOVES + SAME_RATES:

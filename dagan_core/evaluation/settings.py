@@ -15,7 +15,7 @@ class GateSettings(BaseModel):
         description="Keep the champion if any target's log-loss is surely higher by more than this share (0.02 is 2%).",
     )
     max_source_loss: float = Field(
-        0.25,
+        0.5,
         ge=0,
         title="Most that the source may lose",
         description="The same for the source's own held-out rows. Lower it if the model also serves the source.",

@@ -34,6 +34,10 @@ class ValueShift(BaseModel):
     p_value: float
     cause: ValueCause
 
+    @property
+    def differ(self) -> bool:
+        return self.cause not in ("unchanged", "not compared")
+
 
 class ColumnShift(BaseModel):
     """One column in the source and the target. `p_value` tests the change in rate, adjusted for all columns."""
@@ -49,6 +53,11 @@ class ColumnShift(BaseModel):
     @property
     def change(self) -> float:
         return self.target.rate - self.source.rate
+
+    @property
+    def notable(self) -> bool:
+        """Whether there is anything to say: gaps in either table, or values that differ."""
+        return bool(self.source.rate or self.target.rate or self.values.differ)
 
     @property
     def evidence(self) -> str:
@@ -109,7 +118,7 @@ class ShiftProfile(BaseModel):
         """All columns: significant changes of rate by size, then differences in values, then the rest."""
 
         def interest(column: ColumnShift) -> tuple[float, float, float]:
-            differs = column.values.cause not in ("unchanged", "not compared")
-            return abs(column.change) * column.significant, column.values.distance * differs, column.target.rate
+            values = column.values
+            return abs(column.change) * column.significant, values.distance * values.differ, column.target.rate
 
         return sorted(self.columns, key=interest, reverse=True)

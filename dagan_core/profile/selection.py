@@ -18,6 +18,7 @@ from dagan_core.profile.significance import ALPHA
 MOST_BINS = 16
 _FEWEST_VALUES = 10
 _MATERIAL_DISTANCE = 0.05
+_DECISIVE_DRIVER = 0.9
 _SLACK = 0.01
 
 
@@ -60,7 +61,11 @@ def explain_values(source: BinnedTable, target: BinnedTable, column: int) -> tup
     if not _gaps_could_hide(source, target, column):
         return shift.model_copy(update={"cause": "shifted"}), []
     drivers = source.drivers[column] | target.drivers[column]
-    if any(not _differ(*_compare(source, target, column, within=driver)) for driver in drivers):
+    # A driver with gaps of its own makes poor strata, so one that all but fixes the gaps is taken at its word.
+    if any(
+        strength >= _DECISIVE_DRIVER or not _differ(*_compare(source, target, column, within=driver))
+        for driver, strength in drivers.items()
+    ):
         return shift.model_copy(update={"cause": "other columns"}), []
 
     pairs = [(source, target), (target, source)]

@@ -51,3 +51,8 @@ class RunReport(BaseModel):
     @property
     def warned(self) -> list[BatchReport]:
         return [batch for batch in self.batches if batch.verdict.accepted and batch.verdict.warnings]
+
+    def without_examples(self) -> "RunReport":
+        """The same report with none of the user's cells in it, for a server that others can read."""
+        batches = [batch.model_copy(update={"verdict": batch.verdict.without_examples()}) for batch in self.batches]
+        return self.model_copy(update={"batches": batches})
