@@ -86,8 +86,13 @@ def _evaluate(
             invented_share=made.invented_share,
             doubts=[] if outranked else doubts_about(estimate.judgement, made.two_sample_auc),
         )
-    over_champion = _pool(deciding or [on_source]) if "champion" in models else None
-    return Evaluation(targets=evaluations, source=on_source.judgement, over_champion=over_champion)
+    pooled = {rival: _pool(deciding or [on_source], rival) for rival in on_source.allowances}
+    return Evaluation(
+        targets=evaluations,
+        source=on_source.judgement,
+        over_unadapted=pooled["unadapted"],
+        over_champion=pooled.get("champion"),
+    )
 
 
 def _judge(
@@ -132,7 +137,7 @@ def _judge(
     return _Trial(judgement, losses, allowances)
 
 
-def _pool(trials: list[_Trial]) -> Gain:
-    """The gain over the champion in mean log-loss, every target weighing the same."""
-    candidate, champion = (np.mean([trial.losses[role] for trial in trials], 0) for role in ("candidate", "champion"))
-    return gain(candidate, champion, float(np.mean([trial.allowances["champion"] for trial in trials])))
+def _pool(trials: list[_Trial], rival: str) -> Gain:
+    """The gain over one rival in mean log-loss, every target weighing the same."""
+    own, other = (np.mean([trial.losses[role] for trial in trials], axis=0) for role in ("candidate", rival))
+    return gain(own, other, float(np.mean([trial.allowances[rival] for trial in trials])))

@@ -10,6 +10,10 @@ FEWEST_ROWS = 20
 def decide(evaluation: Evaluation, settings: GateSettings) -> Decision:
     """Promote a first version, or one whose gain is sure at 90% confidence and that surely harms no target."""
     outcome, reason = _weigh(evaluation, settings)
+    doubted = [f'"{name}"' for name, target in evaluation.targets.items() if not target.trusted]
+    if doubted and evaluation.over_champion:
+        which = " and ".join(doubted) if len(doubted) <= 2 else f"{len(doubted)} targets"
+        reason += f" The estimate is untrusted for {which}."
     return Decision(promoted=outcome in ("first", "better"), outcome=outcome, reason=reason)
 
 
@@ -29,7 +33,9 @@ def _weigh(evaluation: Evaluation, settings: GateSettings) -> tuple[Outcome, str
             "More source rows, or labels for the targets, would settle it."
         )
 
-    summary = f"Log-loss on the targets is {_against_champion(overall)}"
+    summary = (
+        f"{'Estimated log-loss' if evaluation.estimated else 'Log-loss'} on the targets is {_against_champion(overall)}"
+    )
     if overall.high < 0:
         return "worse", f"{summary}."
     if harm := _harm(evaluation, settings):

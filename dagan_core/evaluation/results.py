@@ -88,17 +88,19 @@ class TargetEvaluation(BaseModel):
 class Evaluation(BaseModel):
     """The candidate, the unadapted model and the champion, on each target and on the source's held-out rows.
 
-    `over_champion` weighs the targets equally. `champion_fault` says why a champion could not be scored.
+    Its own two gains weigh the targets equally. `champion_fault` says why a champion could not be scored.
     """
 
     targets: dict[str, TargetEvaluation]
     source: Judgement
+    over_unadapted: Gain
     over_champion: Gain | None = None
     champion_fault: str | None = None
 
     @property
-    def has_champion(self) -> bool:
-        return self.source.champion is not None or self.champion_fault is not None
+    def estimated(self) -> bool:
+        """Whether any target is judged without its labels."""
+        return any(target.basis == "estimate" for target in self.targets.values())
 
 
 class Decision(BaseModel):

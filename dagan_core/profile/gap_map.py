@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import leaves_list, linkage
 
 from dagan_core.profile.results import GapMap
 from dagan_core.profile.sampling import sample_rows
@@ -13,13 +12,8 @@ _ROWS = 120
 def map_gaps(rows: pd.DataFrame) -> GapMap:
     """Every column's missing rate, and its gaps along a small sample of rows."""
     missing = sample_rows(rows, _ROWS).isna().to_numpy(dtype=bool)
-    if len(missing) > 1:
-        order = leaves_list(linkage(missing.astype(float), "ward", optimal_ordering=True))
-        missing = missing[order]
-        half = len(missing) // 2
-        # The order has no direction of its own; pictures compare more easily with the gaps on one side.
-        if missing[:half].sum() < missing[-half:].sum():
-            missing = missing[::-1]
+    # One fixed order, the emptiest rows first, so that like patterns give like pictures.
+    missing = missing[np.lexsort([*missing.T[::-1], missing.sum(axis=1)])[::-1]]
     return GapMap(
         rows=len(missing),
         rates={str(name): column.isna().sum() / max(len(rows), 1) for name, column in rows.items()},

@@ -22,6 +22,16 @@ class Gaps(BaseModel):
     depends_on: Mechanism
     drivers: list[Driver] = []
 
+    @property
+    def wording(self) -> str:
+        return {
+            "no gaps": "",
+            "all missing": "empty",
+            "nothing": "looks random",
+            "other columns": f"follows {', '.join(driver.column for driver in self.drivers)}",
+            "own value": "follows its own value",
+        }[self.depends_on]
+
 
 class ValueShift(BaseModel):
     """How a column's observed values differ between the two tables, and what accounts for it.
@@ -62,18 +72,11 @@ class ColumnShift(BaseModel):
     @property
     def evidence(self) -> str:
         """What the gaps seem to depend on, and whether values shifted too, in words."""
-        parts = []
-        for table, gaps in (("target", self.target), ("source", self.source)):
-            if gaps.depends_on == "own value":
-                parts.append(f"{table} gaps seem to depend on the value itself")
-            elif gaps.depends_on == "other columns":
-                parts.append(f"{table} gaps follow {', '.join(driver.column for driver in gaps.drivers)}")
-            elif gaps.depends_on == "nothing":
-                parts.append(f"{table} gaps look random")
-            elif gaps.depends_on == "all missing":
-                parts.append(f"empty in the {table}")
+        target, source = self.target.wording, self.source.wording
+        sides = {"both": target} if target == source else {"target": target, "source": source}
+        parts = [f"{table}: {words}" for table, words in sides.items() if words]
         if self.values.cause == "shifted":
-            parts.append(f"{self.values.distance:.0%} of values shifted, which gaps do not explain")
+            parts.append(f"{self.values.distance:.0%} of values shifted, not through gaps")
         return "; ".join(parts) or "no gaps"
 
 
@@ -89,7 +92,7 @@ class GapMap(BaseModel):
     """A picture of a table's gaps that holds none of its values.
 
     `runs[column]` gives the lengths of alternating stretches of missing and observed cells, missing first, along
-    `rows` sampled rows that are ordered so that like patterns lie together. `rates` are over the whole table.
+    `rows` sampled rows that are sorted by their gaps. `rates` are over the whole table.
     """
 
     rows: int

@@ -34,22 +34,20 @@ class Axis:
 
 @dataclass(frozen=True)
 class Curve:
-    """A line in a box of 100 by 100. `kept` is the position of the step that was kept, if the curve spans it."""
+    """A line in a box of 100 by 100. `steps` and `values` are its first and its last."""
 
     points: str
     steps: tuple[int, int]
     values: tuple[float, float]
-    kept: float | None
 
 
-def curve(points: list[tuple[int, float]], kept_step: int | None) -> Curve | None:
-    """None if no value is finite. `steps` and `values` are the first and the last."""
+def curve(points: list[tuple[int, float]]) -> Curve | None:
+    """None if no value is finite."""
     finite = np.array([point for point in points if np.isfinite(point[1])])
     if not len(finite):
         return None
     steps, values = finite[np.unique(np.linspace(0, len(finite) - 1, _CURVE_POINTS).astype(int))].T
-    span = max(np.ptp(steps), 1)
-    across = 100 * (steps - steps[0]) / span
+    across = 100 * (steps - steps[0]) / max(np.ptp(steps), 1)
     down = 95 - 90 * (values - values.min()) / np.ptp(values) if np.ptp(values) else np.full(len(values), 50)
     line = [f"{x:.1f},{y:.0f}" for x, y in zip(across, down, strict=True)]
     return Curve(
@@ -57,9 +55,6 @@ def curve(points: list[tuple[int, float]], kept_step: int | None) -> Curve | Non
         points=" ".join(line if len(line) > 1 else 2 * line),
         steps=(int(steps[0]), int(steps[-1])),
         values=(values[0], values[-1]),
-        kept=100 * (kept_step - steps[0]) / span
-        if kept_step is not None and steps[0] <= kept_step <= steps[-1]
-        else None,
     )
 
 

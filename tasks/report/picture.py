@@ -37,8 +37,11 @@ def plot_gaps(name: str, target: TargetReport) -> bytes:
             axes.text(1.03, line, percent(gap_map.rates[column]), **beside)
             if axes is panels[0]:
                 axes.text(-0.03, line, _label(column), ha="right", **beside)
-    heading = f"{_label(name)}: missing cells in {len(names)} of {len(profile.columns)} columns, along sampled rows"
-    figure.suptitle(heading, x=0.24, y=1 - 0.15 / height, ha="left", fontsize=11, parse_math=False)
+    shown = (
+        f" (the {len(names)} most changed of {len(profile.columns)} columns)" if profile.columns[len(names) :] else ""
+    )
+    heading = f"{_label(name)}: missing cells along sampled rows{shown}"
+    figure.suptitle(heading, x=0.02, y=1 - 0.15 / height, ha="left", fontsize=11, parse_math=False)
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png")
     return buffer.getvalue()

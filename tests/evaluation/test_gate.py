@@ -132,6 +132,7 @@ def test_a_hundred_judging_labels_outrank_the_estimate():
     few, many = (run(Logistic(), champion, labelled=labelled(rows), two_sample_auc=0.99) for rows in (120, 400))
     assert (few.targets["a"].basis, few.targets["a"].trusted, outcome(few)) == ("estimate", False, "better")
     assert (many.targets["a"].basis, many.targets["a"].trusted, outcome(many)) == ("labels", True, "worse")
+    assert decide(few, GateSettings()).reason.endswith('The estimate is untrusted for "a".')
     assert many.targets["a"].estimated_auc < 0.4
     assert many.targets["a"].measured.over_unadapted.allowance == 0
 

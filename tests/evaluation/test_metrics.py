@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score, log_loss, roc_auc_score
 
+from dagan_core.evaluation import metrics
 from dagan_core.evaluation.bootstrap import Bootstrap, score
 
 
@@ -34,6 +35,8 @@ def test_figures_agree_with_scikit_learn(classes):
     scores = scores_of(labels, proba)
     for name, expected in reference(labels, proba).items():
         assert getattr(scores, name).value == pytest.approx(expected)
+        assert getattr(metrics, name)(labels, proba) == pytest.approx(expected)
+    assert metrics.calibration_error(labels, proba) == pytest.approx(scores.calibration_error.value)
 
 
 def test_f1_is_the_rarer_classs_whichever_comes_first():

@@ -112,7 +112,7 @@ def test_every_kind_of_column_profiles_and_survives_json():
     for target in (source.head(1), source.drop(columns="size"), inject(source, "mcar", 0.5), inject(source, "mcar", 1)):
         found = profile_shift(schema.coerce(source), schema.coerce(target), schema)
         assert ShiftProfile.model_validate_json(found.model_dump_json()) == found
-    assert {shift.evidence for shift in found.columns} == {"empty in the target"}
+    assert {shift.evidence for shift in found.columns} == {"target: empty"}
 
 
 def test_an_empty_table_is_refused():

@@ -69,7 +69,7 @@ def test_the_page_answers_its_questions_in_order(report):
         "Version 2 is the new champion",
         report.decision.reason,
         "What shifted",
-        "target gaps follow age",
+        "target: follows age",
         "What each target gained",
         f"{judged.candidate.auc.value:.3f}",
         f"+{judged.over_champion.value:.1%}",
