@@ -60,9 +60,12 @@ def working() -> Iterator[None]:
         if share > 0:
             bars.update(steps[title], total=1, completed=share, visible=share < 1)
 
-    signal.signal(signal.SIGINT, _interrupt)
-    with redirect_stdout(sys.stderr), bars, progress.listening(show):
-        yield
+    handler = signal.signal(signal.SIGINT, _interrupt)
+    try:
+        with redirect_stdout(sys.stderr), bars, progress.listening(show):
+            yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

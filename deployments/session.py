@@ -41,8 +41,8 @@ def prefect_session(home: Home, meanwhile: Callable[[], object] = lambda: None) 
     with ExitStack() as stack:
         with progress.step("Start up"):
             if join_running_server(home):
-                meanwhile()
                 confirm_reachable()
+                meanwhile()
             else:
                 url = free_address()
                 use_own_server(home, url)

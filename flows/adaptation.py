@@ -26,6 +26,8 @@ def adapt(settings: RunSettings, data: Validated, causes: list[str]) -> RunResul
     """Train, judge, register and report. `causes` say what prompted an unattended run."""
     home, method, estimator = Home.current(), settings.training, current_config().estimator
     with tracked_run(home, settings.model) as run:
+        registry = Registry(home, settings.model)
+        registry.require_kind("classifier")
         training = start_generators(data, method)
         fitting = fit_unadapted.submit(data.source, _without(method, _RETRAINING_ONLY | _GENERATORS_ONLY), estimator)
         profiling = start_profiles(data)
@@ -33,7 +35,6 @@ def adapt(settings: RunSettings, data: Validated, causes: list[str]) -> RunResul
         generators, augmented, unadapted = finished(training), finished(augmenting), fitting.result()
         candidate = retrain_classifier(data.source, data.targets, generators, augmented, unadapted, method, estimator)
 
-        registry = Registry(home, settings.model)
         with registry.lock():
             rival = rival_of(registry, candidate)
             evaluation = evaluate_candidate(

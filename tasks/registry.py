@@ -15,7 +15,7 @@ from dagan.tasks.settings import check_model_name
 from dagan_core.scoring.errors import InputError
 
 if TYPE_CHECKING:
-    from mlflow.entities.model_registry import ModelVersion
+    from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 
 T = TypeVar("T")
 Alias = Literal["champion", "challenger"]
@@ -71,6 +71,12 @@ class Registry:
             return cls(home, name or names[0])
         problem = f'No model is called "{name}"' if name else "There are several models"
         raise InputError(f"{problem}. Choose one with --name: {', '.join(names)}.")
+
+    def require_kind(self, kind: Kind) -> None:
+        """Refuse to mix classifiers and imputers under one name."""
+        model = self._if_present(lambda: self.client.get_registered_model(self.name))
+        if model and (found := _kind_of(model)) != kind:
+            raise InputError(f'"{self.name}" is the name of a registered {found}. Choose another with --name.')
 
     def lock(self) -> BaseFileLock:
         """Hold this from reading an alias until moving it: the registry has no compare-and-swap."""
@@ -156,16 +162,20 @@ class Registry:
 
 
 def registered_names(home: Home, kind: Kind) -> list[str]:
-    """The registered models of one kind. Those that a user made count as classifiers."""
     if not has_registry(home):
         return []
     names: list[str] = []
     token = None
     while True:
         page = connect(home).search_registered_models(page_token=token)
-        names += [model.name for model in page if model.tags.get(f"{_PREFIX}kind", "classifier") == kind]
+        names += [model.name for model in page if _kind_of(model) == kind]
         if not (token := page.token):
             return names
+
+
+def _kind_of(model: "RegisteredModel") -> str:
+    """A model that a user registered counts as a classifier."""
+    return str(model.tags.get(f"{_PREFIX}kind", "classifier"))
 
 
 def _as_tags(tags: dict[str, object]) -> dict[str, str]:
