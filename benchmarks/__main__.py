@@ -23,6 +23,8 @@ def main(arguments: list[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.suites if name not in SUITES]:
         parser.error(f"there is no suite {unknown[0]!r}; choose from {', '.join(SUITES)}")
+    if options.jobs < 1:
+        parser.error(f"--jobs must be at least 1; got {options.jobs}")
     suites = options.suites or list(SUITES)
     records = Records(options.results, list(SUITES))
     chosen = [key for key in dict.fromkeys(plan(suites, options.seeds)) if _matches(key, options)]

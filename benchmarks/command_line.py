@@ -16,6 +16,7 @@ from benchmarks.scores import Answer, Values
 
 DAGAN = Path(sys.executable).with_name("dagan")
 SERVERS = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL")
+SMALLEST_CASE = "heart"
 POLL_SECONDS = 0.25
 
 
@@ -31,11 +32,12 @@ def run_and_predict(case: str, problem: Problem, seed: int) -> Answer:
 
 
 def time_commands(case: str, seed: int) -> Values:
-    """Seconds and peak megabytes of each command. Another seed makes the used home train everything again."""
+    """Seconds and peak megabytes of each command. The used home has only run another case, so nothing is cached."""
     with TemporaryDirectory() as folder:
-        home = Path(folder, "home")
+        home = Path(folder, "used")
+        _dagan(*_run_arguments(SMALLEST_CASE, seed, home))
         return {
-            "fresh": _dagan(*_run_arguments(case, seed + 1, home)),
+            "fresh": _dagan(*_run_arguments(case, seed, Path(folder, "fresh"))),
             "used": _dagan(*_run_arguments(case, seed, home)),
             "repeated": _dagan(*_run_arguments(case, seed, home)),
             "help": _dagan("--help"),
