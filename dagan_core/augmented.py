@@ -15,14 +15,13 @@ from dagan_core.scoring.manifest import read_manifest, write_manifest
 class Augmented:
     """Copies of source rows. A cell is the source's own, a gap, or invented where the source has a gap.
 
-    Rows that do not train were completed without their labels, which would otherwise leak into the invented cells.
+    The labels of rows that do not train were hidden from the generators' training; see `generators.evidence`.
     """
 
     values: np.ndarray  # (copies, rows, width)
     origins: np.ndarray  # (rows,) positions in the source; a large source is sampled
     two_sample_auc: float  # how well these rows are told from the target's; 0.5 is not at all
     invented_share: float  # of the observed cells
-    informed: np.ndarray | None = None
 
     def part(self, chosen: np.ndarray, copies: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The values and origins, copy after copy, of the source rows marked in `chosen`."""

@@ -1,6 +1,7 @@
 """Turning the steps of jobs that run side by side into one fraction."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 
 Progress = Callable[[float], None] | None
@@ -15,3 +16,15 @@ def ticker(progress: Progress, steps: int, start: float = 0.0, end: float = 1.0)
             progress(start + (end - start) * min(1, next(done) / steps))
 
     return tick
+
+
+def shared(progress: Progress, jobs: int) -> list[Callable[[float], None]]:
+    """A function for each job to report its own fraction to. Their mean goes to `progress`."""
+    fractions = [0.0] * jobs
+
+    def report(job: int, fraction: float) -> None:
+        fractions[job] = fraction
+        if progress:
+            progress(sum(fractions) / jobs)
+
+    return [partial(report, job) for job in range(jobs)]

@@ -1,37 +1,76 @@
-"""Weighing classifiers on tuning rows."""
+"""Weighing classifiers on tuning rows, and choosing a rare class's threshold."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
 
-from dagan_core.classifiers.groups import Group
-from dagan_core.scoring.model import Member, Vote
+from dagan_core.classifiers.tuning import Tuning
+from dagan_core.datasets import Source
+from dagan_core.generators.chain import E
+from dagan_core.scoring.model import Member, Model, Vote
 from dagan_core.scoring.network import softmax
 
-SMALLEST_WEIGHT = 0.03
-WEIGHT_PRIOR, SHARPNESS_PRIOR = 2.0, 12.0  # nats that pull weights towards even, and sharpness towards 1
+SMALLEST_WEIGHT = 0.04
+WEIGHT_PRIOR, SHARPNESS_PRIOR = E("WP", 3.0), E("SP", 20.0)  # nats that pull weights towards even, and sharpness towards 1
+RARE = 0.15
+TRUSTED_TWO_SAMPLE_AUC, PREMIUM = 0.7, E("PM", 0.1)
 
 
-def blend(members: list[Member], groups: list[Group], rows: int) -> tuple[list[Vote], float]:
-    """The votes with the least log-loss on the groups' tuning rows, and that loss. `rows` of them are distinct."""
-    groups = [group for group in groups if len(group.tuning.labels)]
-    if not groups:
-        return [Vote(member, 1 / len(members)) for member in members], 0.0
-    labels = np.concatenate([group.tuning.labels for group in groups])
-    values = np.concatenate([group.tuning.values for group in groups])
-    shares = np.concatenate([np.full(len(g.tuning.labels), g.share / len(g.tuning.labels)) for g in groups])
-    logits, each = np.stack([member.logits(values) for member in members]), np.arange(len(labels))
+def blend(members: list[Member], tuning: Tuning, rows: int) -> list[Vote]:
+    """The votes with the least log-loss on the tuning rows, of which `rows` are not copies of one another."""
+    if not tuning.enough:
+        return [Vote(member, 1 / len(members)) for member in members]
+    logits = np.stack([member.logits(tuning.values) for member in members])
+    own = logits[:, np.arange(len(tuning.labels)), tuning.labels]
 
-    def loss(point: np.ndarray) -> float:
-        weights, sharpness = softmax(point[None, : len(members)])[0], np.exp(point[len(members) :])
-        right = np.stack([softmax(s * z)[each, labels] for s, z in zip(sharpness, logits, strict=True)])
-        return float(np.average(-np.log(weights @ right + 1e-12), weights=shares))
+    def penalised(point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss and its gradient, at the log-odds of the weights followed by the logarithms of sharpness."""
+        odds, stretch = point.reshape(2, -1)
+        weights, sharpness = softmax(odds[None])[0], np.exp(stretch)
+        chances = np.stack([softmax(factor * part) for factor, part in zip(sharpness, logits, strict=True)])
+        right = weights[:, None] * np.stack([tuning.right(part) for part in chances])
+        credit = right / right.sum(0) * tuning.weights
+        slopes = [weights - credit.sum(1), sharpness * (credit * ((chances * logits).sum(2) - own)).sum(1)]
+        prior = -WEIGHT_PRIOR * np.log(weights).mean() + SHARPNESS_PRIOR * stretch @ stretch
+        pulls = [WEIGHT_PRIOR * (weights - 1 / len(weights)), 2 * SHARPNESS_PRIOR * stretch]
+        return -np.log(right.sum(0)) @ tuning.weights + prior / rows, np.ravel(slopes) + np.ravel(pulls) / rows
 
-    def penalised(point: np.ndarray) -> float:
-        weights = softmax(point[None, : len(members)])[0]
-        prior = -WEIGHT_PRIOR * np.log(weights).mean() + SHARPNESS_PRIOR * np.square(point[len(members) :]).sum()
-        return loss(point) + prior / rows
-
-    point = minimize(penalised, np.zeros(2 * len(members)), method="L-BFGS-B", options={"maxiter": 15}).x
-    weights, sharpness = softmax(point[None, : len(members)])[0], np.exp(point[len(members) :])
+    start = np.zeros(2 * len(members))
+    odds, stretch = minimize(penalised, start, jac=True, bounds=[(-5, 5)] * len(start), tol=1e-5).x.reshape(2, -1)
+    weights = softmax(odds[None])[0]
     kept = np.flatnonzero(weights >= min(SMALLEST_WEIGHT, weights.max()))
-    return [Vote(members[i], float(weights[i] / weights[kept].sum()), float(sharpness[i])) for i in kept], loss(point)
+    return [Vote(members[i], float(weights[i] / weights[kept].sum()), float(np.exp(stretch[i]))) for i in kept]
+
+
+def hedge(adapted: Model, unadapted: Model, tuning: Tuning, rows: int, two_sample_auc: float) -> tuple[Model, float]:
+    """The adapted model, the unadapted one or a blend, and the unadapted one's share.
+
+    Tuning rows come from the generators, and so flatter the adapted model. The unadapted one therefore gets as large a
+    share, up to a half, as fits in a premium: one nat over all tuning rows, and up to 3% of the loss where the
+    augmented rows are easy to tell from the target's. It gets more than half only by doing better.
+    """
+    share = 0.5
+    if tuning.enough:
+        ours, theirs = (tuning.right(model.probabilities(tuning.values)) for model in (adapted, unadapted))
+        shares = np.linspace(0, 1, 11)
+        losses = -np.log(ours + shares[:, None] * (theirs - ours)) @ tuning.weights
+        affordable = losses.min() * (1 + PREMIUM * max(0, two_sample_auc - TRUSTED_TWO_SAMPLE_AUC)) + E("PN", 1) / rows
+        share = float(max(shares[losses.argmin()], min(0.5, shares[losses <= affordable].max())))
+    parts = [(adapted, 1 - share), (unadapted, share)]
+    votes = [replace(vote, weight=vote.weight * part) for model, part in parts if part for vote in model.votes]
+    return replace(adapted, votes=votes), share
+
+
+def set_threshold(model: Model, source: Source, tuning: Tuning) -> Model:
+    """Where one of two classes is rare, predict it from the probability that gives the best F1 on the tuning rows."""
+    shares = np.bincount(source.labels[source.training]) / source.training.sum()
+    rare = int(shares.argmin())
+    if len(shares) > 2 or shares[rare] >= RARE or not (tuning.labels == rare).any():
+        return model
+    order = np.argsort(-model.probabilities(tuning.values)[:, rare], kind="stable")
+    found = (tuning.weights * (tuning.labels == rare))[order].cumsum()
+    # For calibrated probabilities the best threshold is half the best F1 (Lipton et al., 2014), which is far
+    # steadier than the place of the peak itself.
+    best_f1 = (2 * found / (found[-1] + tuning.weights[order].cumsum())).max()
+    return replace(model, threshold=float(best_f1 / 2), rare_class=rare)

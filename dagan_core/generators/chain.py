@@ -1,16 +1,17 @@
 """A Markov chain over the gaps of a table: the engine of the data generator's warm start, and of completion."""
 
+import os
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from dagan_core.datasets import UNLABELLED
 from dagan_core.generators.codec import MISSING
-from dagan_core.generators.data import Mixture
 from dagan_core.generators.layout import Layout
-from dagan_core.neural.runtime import choose, integers, normal, uniform
+from dagan_core.generators.mixture import Mixture
+from dagan_core.neural.runtime import choose, normal, uniform
 
-import os
 E = lambda k, v: float(os.environ.get(k, v))
 OVERSHOOT = E("OV", 0.7)  # over-relaxation (Adler, 1981): correlated gaps mix faster when a draw crosses its mean
 SMALLEST_VARIANCE = E("SV", 0.002)
@@ -32,7 +33,8 @@ class Chain:
         self.layout, self.cells, self.domains, self.labels, self.random = layout, cells, domains, labels, random
         self.gaps = [(column == MISSING).nonzero()[:, 0] for column in cells.T]
         self.components = labels.clamp(min=0)
-        start = self._guess() if start is None else start
+        self.loss = 0.0  # nats a row under its likeliest component, in the last sweep, up to a constant
+        start = layout.guess(cells, domains, random) if start is None else start
         # For each block, (rows, columns + 1): the row's place on each line, then a constant 1.
         self.points = [F.pad(layout.positions[block, start[:, block]], (0, 1), value=1.0) for block in layout.blocks]
         self.pairs = [torch.triu_indices(n + 1, n + 1, device=cells.device) for n in map(len, layout.blocks)]
@@ -55,7 +57,8 @@ class Chain:
             scores += F.embedding_bag(self.slots, torch.cat([mixture.table.T, gaps]).log(), mode="sum")
         for form, (i, j), products in zip(forms, self.pairs, self.products, strict=True):
             scores.addmm_(products.T, (form[:, i, j] * torch.where(i == j, -0.5, -1.0)).T)
-        odds = scores.sub_(scores.amax(1, keepdim=True)).clamp_(min=-60).exp_()
+        best = scores.amax(1, keepdim=True)
+        odds, self.loss = scores.sub_(best).clamp_(min=-60).exp_(), -best.mean().item()
         self.components = choose(odds, self.random)
         for block, points, form in zip(self.layout.blocks, self.points, forms, strict=True):
             for place, column in enumerate(block.tolist()):
@@ -90,16 +93,6 @@ class Chain:
         for column, table in zip(layout.discrete.tolist(), self._tilted(mixture).split(layout.sizes, 2), strict=True):
             rows = self.gaps[column]
             cells[rows, column] = choose(table[self.domains[rows], self.components[rows]], self.random)
-        return cells
-
-    def _guess(self) -> Tensor:
-        """A table's gaps start as what it lacks compared with the other."""
-        layout, cells = self.layout, self.cells.clone()
-        for column, rows in enumerate(self.gaps):
-            if len(rows):
-                odds = layout.shares[column] * layout.gap_odds[:, column, layout.segments[column]]
-                draws = torch.multinomial(odds, len(rows), True, generator=self.random)
-                cells[rows, column] = draws.gather(0, self.domains[None, rows])[0]
         return cells
 
     def _multiply(self) -> None:
@@ -175,9 +168,7 @@ class Chain:
                 if layout.selective[column]:
                     slots = self._segment_slots(column, points[self.gaps[column], place])
                     found[:, column] = slots.bincount(minlength=found[:, column].numel()).view(2, -1)
-        wanted = layout.hidden * found.sum(2, keepdim=True)
-        tilts = tilts + E("TR", 0.2) * ((wanted + 1) / (found + 1)).log()
-        return (tilts - tilts.masked_fill(layout.hidden == 0, -torch.inf).amax(2, keepdim=True)).clamp(-10, 0)
+        return layout.adjust_tilts(tilts, found, 0.2)
 
 
 def _quadratic_form(means: Tensor, precisions: Tensor) -> Tensor:

@@ -58,3 +58,22 @@ class Layout:
     def nearest(self, column: int, points: Tensor) -> Tensor:
         """The levels nearest to points on a continuous column's line."""
         return torch.bucketize(points.contiguous(), self.borders[column])
+
+    def guess(self, cells: Tensor, domains: Tensor, random: torch.Generator) -> Tensor:
+        """A first completion of (rows, width) cells: a table's gaps start as what it lacks compared with the other."""
+        cells = cells.clone()
+        for column in (cells == MISSING).any(0).nonzero()[:, 0].tolist():
+            rows = (cells[:, column] == MISSING).nonzero()[:, 0]
+            odds = self.shares[column] * self.gap_odds[:, column, self.segments[column]]
+            draws = torch.multinomial(odds, len(rows), True, generator=random)
+            cells[rows, column] = draws.gather(0, domains[None, rows])[0]
+        return cells
+
+    def adjust_tilts(self, tilts: Tensor, found: Tensor, rate: float) -> Tensor:
+        """One step of proportional fitting, towards gaps that divide among segments as the selection model says.
+
+        Both tensors are (2, width, segments); `found` counts the draws now in each. Where other columns already
+        explain a table's gaps, the draws divide rightly by themselves and the tilts fall to zero.
+        """
+        tilts = tilts + rate * ((self.hidden * found.sum(2, keepdim=True) + 1) / (found + 1)).log()
+        return (tilts - tilts.masked_fill(self.hidden == 0, -torch.inf).amax(2, keepdim=True)).clamp(-10, 0)

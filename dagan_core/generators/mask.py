@@ -2,45 +2,16 @@
 
 from typing import Self
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dagan_core.generators.codec import MOST_LEVELS, Codec
-from dagan_core.generators.selection import MOST_SEGMENTS, Selection
+from dagan_core.generators.tokens import Tokens
 from dagan_core.neural.optimiser import Soap, one_cycle
-from dagan_core.neural.runtime import integers
+from dagan_core.neural.runtime import integers, uniform
 
-MOST_TOKENS, FEWEST_TOKENS, TOKEN_BUDGET = 32, 4, 1_000
 BATCH, RATE = 512, 0.25
 PENALTY = 12.0  # nats a table, for each column that a column's gaps depend on
-
-
-class Tokens:
-    """Coarse ranges of each column's levels, numbered across columns. None straddles a segment of the selection."""
-
-    def __init__(self, codec: Codec, selection: Selection, device: torch.device) -> None:
-        count = int(np.clip(TOKEN_BUDGET // len(codec.sizes), FEWEST_TOKENS, MOST_TOKENS))
-        numbers, owners, ranks = np.zeros((len(codec.sizes), MOST_LEVELS), np.int64), [], []
-        for j, size in enumerate(codec.sizes):
-            shares, level = selection.shares[j, :size], np.arange(size)
-            rank = shares.cumsum() - shares / 2
-            coarse = level.clip(max=count - 1) if codec.categorical[j] or size <= count else (rank * count).astype(int)
-            token = np.unique(coarse * MOST_SEGMENTS + selection.segments[j, :size], return_inverse=True)[1]
-            numbers[j, :size] = token + len(owners)
-            owners += [j] * (token.max() + 1)
-            ranks += list((np.bincount(token, rank) / np.bincount(token) * 2 - 1) * ~codec.categorical[j])
-        self.numbers, self.owners = torch.tensor(numbers, device=device), torch.tensor(owners, device=device)
-        self.ranks = torch.tensor(ranks, dtype=torch.float32, device=device)  # -1 to 1 along an ordered column
-
-    def __call__(self, cells: Tensor) -> Tensor:
-        """(rows, width) the token of each cell of complete rows."""
-        return self.numbers.take(cells + MOST_LEVELS * torch.arange(cells.shape[-1], device=cells.device))
-
-    def one_hot(self, cells: Tensor) -> Tensor:
-        """(rows, tokens)."""
-        return self.ranks.new_zeros(len(cells), len(self.ranks)).scatter_(1, self(cells), 1.0)
 
 
 class MaskGenerator(nn.Module):
@@ -50,10 +21,13 @@ class MaskGenerator(nn.Module):
     penalty keeps a term at zero unless the data insist, so gaps stay completely at random by default.
     """
 
+    rates: Tensor
+
     def __init__(self, tokens: Tokens, rates: Tensor) -> None:
         """`rates` is (width,), the share of gaps in each column."""
         super().__init__()
-        self.tokens, self.rates = tokens, rates
+        self.tokens = tokens
+        self.register_buffer("rates", rates)
         self.varying = ((rates > 0) & (rates < 1)).nonzero()[:, 0]
         count = len(self.varying)
         self.steps = nn.Parameter(rates.new_zeros(len(tokens.ranks), count))
@@ -113,6 +87,13 @@ class MaskGenerator(nn.Module):
                 margins[column + 1 :].addr_(links[column, column + 1 :], (margin > 0).float())
             missing[:, self.varying] = margins.T > 0
         return missing
+
+    def relax(self, cells: Tensor, random: torch.Generator) -> Tensor:
+        """(rows, width) drawn gaps as 0 or 1, which gradients cross straight-through."""
+        lots = uniform(cells.shape, random).clamp(1e-6, 1 - 1e-6)
+        missing = self.draw(cells, lots)
+        soft = (self(cells, missing) - lots[:, self.varying].logit()).sigmoid()
+        return missing.float().index_add(1, self.varying, soft - soft.detach())
 
     @torch.no_grad()
     def explain(self, cells: Tensor, missing: Tensor, lots: Tensor) -> Tensor:

@@ -1,63 +1,63 @@
 """The trained generators of one source and one target, and how they are stored."""
 
-from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dagan_core.generators.codec import MISSING, Codec
-from dagan_core.generators.data import Mixture
+from dagan_core.generators.codec import Codec
 from dagan_core.generators.layout import Layout
-from dagan_core.generators.mask import MaskGenerator, Tokens
+from dagan_core.generators.mask import MaskGenerator
+from dagan_core.generators.masked import MaskedNetwork
+from dagan_core.generators.mixtures import Mixtures
 from dagan_core.generators.selection import Selection
+from dagan_core.generators.tokens import Tokens
 from dagan_core.neural.runtime import uniform
+from dagan_core.scoring.encoding import Encoding
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 
 Curves = dict[str, list[tuple[int, float]]]
+DataGenerator = MaskedNetwork | Mixtures
 CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
 class Generators:
-    """The data generator, as an equal blend of `mixtures`, and a mask generator for each table. All on the CPU."""
+    """A data generator, and a mask generator for each of the two tables. All on the CPU."""
 
     codec: Codec
     selection: Selection
     order: np.ndarray  # the continuous columns, block after block
-    mixtures: list[Mixture]
+    data: DataGenerator
     source_masks: MaskGenerator
     target_masks: MaskGenerator
     sampled: np.ndarray  # (rows,) the source rows that were trained on
-    completed: np.ndarray  # (mixtures, rows, width) their cells when training ended, where completion resumes
-    curves: Curves = field(default_factory=dict)
+    completed: np.ndarray  # (starts, rows, width) their cells when training ended, where completion resumes
+    credit: float  # see `Evidence`
+    curves: Curves
     kept_step: int = 0  # of the adversarial phase; 0 is the warm start
 
-    @cached_property
-    def layout(self) -> Layout:
-        return Layout(self.codec, self.selection, self.order, CPU)
-
-    def generate(self, count: int, masks: MaskGenerator, random: torch.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """`count` new rows with the gaps of `masks`, as (count, width) values, and their classes."""
-        each = -(-count // len(self.mixtures))
-        parts = [mixture.generate(self.layout, each, random) for mixture in self.mixtures]
-        order = torch.randperm(each * len(parts), generator=random)[:count]
-        cells, classes = (torch.cat(column)[order] for column in zip(*parts, strict=True))
-        missing = masks.draw(cells, uniform(cells.shape, random))
-        return self.codec.decode(cells.masked_fill_(missing, MISSING).numpy()), classes.numpy()
+    def generate(self, masks: MaskGenerator, encoding: Encoding, count: int, random: torch.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """`count` wholly new rows with the gaps of `masks`, as (count, width) values, and their classes."""
+        assert isinstance(self.data, Mixtures)
+        cells, classes = self.data.generate(count, random)
+        missing = encoding.tie_gaps(masks.draw(cells, uniform(cells.shape, random)).numpy())
+        return np.where(missing, np.nan, self.codec.decode(cells.numpy())), classes.numpy()
 
     def save(self, folder: Path) -> None:
-
-        write_manifest(folder, "generators", 1, {"mixtures": len(self.mixtures), "curves": self.curves, "kept_step": self.kept_step})
-        parts = {"codec": asdict(self.codec), "selection": asdict(self.selection)}
-        parts["rows"] = {"order": self.order, "sampled": self.sampled, "completed": self.completed}
-        for name, masks in (("source_masks", self.source_masks), ("target_masks", self.target_masks)):
-            parts[name] = {"rates": masks.rates, **masks.state_dict()}
-        for number, mixture in enumerate(self.mixtures):
-            parts[f"mixture-{number}"] = mixture.to_tensors()
+        history = {"credit": self.credit, "curves": self.curves, "kept_step": self.kept_step}
+        write_manifest(folder, "generators", 1, {"data": self.data.kind, **history})
+        parts: dict[str, dict[str, Any]] = {
+            "codec": asdict(self.codec),
+            "selection": asdict(self.selection),
+            "rows": {"order": self.order, "sampled": self.sampled, "completed": self.completed},
+            "data": self.data.to_tensors(),
+            "source_masks": self.source_masks.state_dict(),
+            "target_masks": self.target_masks.state_dict(),
+        }
         for name, arrays in parts.items():
             np.savez(folder / f"{name}.npz", **arrays)
 
@@ -72,21 +72,22 @@ class Generators:
 
         def masks(name: str) -> MaskGenerator:
             weights = tensors(name)
-            generator = MaskGenerator(Tokens(codec, selection, CPU), weights.pop("rates"))
+            generator = MaskGenerator(tokens, weights["rates"])
             generator.load_state_dict(weights)
             return generator
 
-        manifest, rows = read_manifest(folder, "generators", 1), arrays("rows")
+        stored, rows = read_manifest(folder, "generators", 1), arrays("rows")
         codec, selection = Codec(**arrays("codec")), Selection(**arrays("selection"))
+        layout, tokens = Layout(codec, selection, rows["order"], CPU), Tokens(codec, selection, CPU)
+        kind = Mixtures if stored["data"] == Mixtures.kind else MaskedNetwork
         return cls(
             codec,
             selection,
-            rows["order"],
-            [Mixture.from_tensors(tensors(f"mixture-{number}")) for number in range(manifest["mixtures"])],
-            masks("source_masks"),
-            masks("target_masks"),
-            rows["sampled"],
-            rows["completed"],
-            {name: [(step, value) for step, value in curve] for name, curve in manifest["curves"].items()},
-            manifest["kept_step"],
+            data=kind.from_tensors(tensors("data"), layout, tokens),
+            source_masks=masks("source_masks"),
+            target_masks=masks("target_masks"),
+            credit=stored["credit"],
+            curves={name: [(step, value) for step, value in curve] for name, curve in stored["curves"].items()},
+            kept_step=stored["kept_step"],
+            **rows,
         )

@@ -1,10 +1,17 @@
 """Where torch work runs, and with which random numbers."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeVar
+
 import numpy as np
 import torch
 
+from dagan_core.cores import run_together
 from dagan_core.scoring.errors import InputError
 from dagan_core.settings import MethodSettings
+
+T = TypeVar("T")
 
 CELLS_WORTH_A_GPU = 1_000_000  # below this, launching kernels takes longer than the arithmetic
 
@@ -28,6 +35,20 @@ def work_alone() -> None:
     torch.get_num_threads()  # a thread's first call takes over the process's setting, and must not come later
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
+
+
+def run_torch(jobs: Iterable[Callable[[], T]]) -> list[T]:
+    """`run_together`, for jobs that use torch. The thread count that the caller's own torch work uses is kept."""
+    threads = torch.get_num_threads()
+
+    def alone(job: Callable[[], T]) -> T:
+        work_alone()
+        return job()
+
+    try:
+        return run_together(partial(alone, job) for job in jobs)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def uniform(shape: tuple[int, ...], random: torch.Generator) -> torch.Tensor:

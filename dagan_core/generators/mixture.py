@@ -1,4 +1,4 @@
-"""The data generator, G_x: a distribution of complete, labelled rows."""
+"""One mixture: a distribution of complete, labelled rows."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -29,7 +29,7 @@ class Mixture:
     covariances: list[Tensor]  # for each block, (components, columns, columns)
 
     def generate(self, layout: Layout, count: int, random: torch.Generator) -> tuple[Tensor, Tensor]:
-        """(count, width) cells and their (count,) classes.
+        """(count, width) cells and their (count,) components.
 
         Components are drawn by their labelled rows: one that holds only target rows has no evidence for its class.
         """
@@ -44,7 +44,7 @@ class Mixture:
                 cells[column] = layout.nearest(column, line)
         for column, table in zip(layout.discrete.tolist(), self.table.split(layout.sizes, 1), strict=True):
             cells[column] = choose(table[components], random)
-        return cells.T, self.classes[components]
+        return cells.T, components
 
     def to_tensors(self) -> dict[str, Tensor]:
         """The parameters by name, on the CPU."""
