@@ -8,7 +8,7 @@ import pandas as pd
 from great_expectations.expectations.expectation import Expectation
 
 from dagan.expectations.findings import about_cells, about_columns, about_failure, about_unreadable
-from dagan.expectations.running import Failure, run_expectations
+from dagan.expectations.running import OF_HEADER, Failure, run_expectations
 from dagan.expectations.sentinels import find_sentinels
 from dagan.expectations.suite import CENTRAL, CENTRAL_QUANTILES, OVERLAP, TYPE, UNIT, load_suite
 from dagan.expectations.verdict import Finding, Verdict
@@ -18,7 +18,7 @@ from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.schema import Column, Label, Schema
 
 # These see which columns the batch has and what its cells were. All others see coerced values.
-_OF_STRUCTURE = (TYPE, "expect_column_values_to_be_in_type_list", "expect_column_to_exist", "expect_table_column")
+_OF_STRUCTURE = (TYPE, "expect_column_values_to_be_in_type_list", *OF_HEADER)
 # Fewer values than this show an outlier, not a unit.
 _LEAST_FOR_UNIT = 3
 
@@ -103,10 +103,8 @@ def _read(column: Column, raw: pd.DataFrame, warnings: list[Finding]) -> Reading
 def _failures(
     expectations: list[Expectation], raw: pd.DataFrame, rows: pd.DataFrame, readings: dict[str, Reading]
 ) -> list[Failure]:
-    named = {value for each in expectations for value in _mentioned(each)}
-    values = {name: raw[name] for name in raw if name in named} | {name: rows[name] for name in rows}
-    values = {name: _only_used_levels(cells).reset_index(drop=True) for name, cells in values.items()}
-    as_read = {name: values.get(name, np.zeros(len(raw), dtype=bool)) for name in raw}
+    values = {name: _only_used_levels(cells).reset_index(drop=True) for name, cells in (dict(raw) | dict(rows)).items()}
+    as_read = {name: values[name] for name in raw}
     for name, reading in readings.items():
         if reading.unreadable.any():
             cells = np.fromiter(reading.values, dtype=object, count=len(raw))
@@ -128,14 +126,12 @@ def _failures(
     ]
 
 
-def _mentioned(expectation: Expectation) -> list[str]:
-    """The columns that an expectation may need, beside the features."""
-    names = [getattr(expectation, field, None) for field in ("column", "column_A", "column_B")]
-    return [name for name in (*names, *(getattr(expectation, "column_list", None) or [])) if name]
-
-
 def _only_used_levels(cells: pd.Series) -> pd.Series:
-    return cells.cat.remove_unused_categories() if isinstance(cells.dtype, pd.CategoricalDtype) else cells
+    """Expectations on a column's distinct values would otherwise see every level of the source."""
+    if not isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells
+    used = np.bincount(cells.cat.codes.to_numpy(np.int64) + 1, minlength=len(cells.cat.categories) + 1)[1:] > 0
+    return cells if used.all() else cells.cat.set_categories(cells.cat.categories[used])
 
 
 def _is_only_a_shift(failure: Failure, rows: pd.DataFrame) -> bool:

@@ -1,7 +1,7 @@
 """Running expectations on a frame, in a Great Expectations context that leaves nothing on disk."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,9 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations.expectation import Expectation
 
 EXAMPLES = 5
+OF_HEADER = ("expect_column_to_exist", "expect_table_column")
+_GROUP_CELLS = 300_000
+_GROUP_COLUMNS = 30
 # A new context makes itself the process's current one.
 _CONTEXT_LOCK = threading.Lock()
 _POSITION = "dagan_position"
@@ -31,27 +34,54 @@ class Failure:
 
 def run_expectations(expectations: Sequence[Expectation], frame: pd.DataFrame) -> list[Failure]:
     """The expectations that fail on `frame`, in their order."""
-    if not expectations:
-        return []
     with _CONTEXT_LOCK:
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
         asset = context.data_sources.add_pandas("dagan").add_dataframe_asset("batch")
-        batch = asset.add_batch_definition_whole_dataframe("rows").get_batch({"dataframe": frame})
+        definition = asset.add_batch_definition_whole_dataframe("rows")
 
-        def failed(positions: Sequence[int], result_format: dict[str, Any]) -> dict[int, Any]:
-            # Results come back in another order, so each expectation carries its position.
-            tagged = [expectations[position].copy(update={"meta": {_POSITION: position}}) for position in positions]
-            results = batch.validate(gx.ExpectationSuite("dagan", tagged), result_format=result_format).results
-            return {each.expectation_config.meta[_POSITION]: each for each in results if not each.success}
+        def failed(positions: Iterable[int], result_format: dict[str, Any]) -> Iterator[tuple[int, Any]]:
+            for group, part in _groups({position: expectations[position] for position in positions}, frame):
+                # Results come back in another order, so each expectation carries its position.
+                tagged = [expectations[position].copy(update={"meta": {_POSITION: position}}) for position in group]
+                batch = definition.get_batch({"dataframe": part})
+                for result in batch.validate(gx.ExpectationSuite("dagan", tagged), result_format=result_format).results:
+                    if not result.success:
+                        yield result.expectation_config.meta[_POSITION], result
 
         # Gathering examples doubles the cost, and few expectations fail.
-        positions = list(failed(range(len(expectations)), {"result_format": "BOOLEAN_ONLY"}))
-        detailed = failed(positions, {"result_format": "SUMMARY", "partial_unexpected_count": EXAMPLES})
+        positions = dict(failed(range(len(expectations)), {"result_format": "BOOLEAN_ONLY"}))
+        results = dict(failed(positions, {"result_format": "SUMMARY", "partial_unexpected_count": EXAMPLES}))
     return [
-        Failure(expectations[position], result.result, _error(result.exception_info))
-        for position, result in sorted(detailed.items())
+        Failure(expectations[position], results[position].result, _error(results[position].exception_info))
+        for position in sorted(results)
     ]
+
+
+def _groups(expectations: dict[int, Expectation], frame: pd.DataFrame) -> Iterator[tuple[list[int], pd.DataFrame]]:
+    """Positions of expectations, with the part of the frame that they need.
+
+    Great Expectations hashes the frame that it is given, and copies all of it for each column with gaps. On the whole
+    frame its time would grow with the square of the width.
+    """
+    by_column: dict[str, list[int]] = {}
+    of_header, of_table = [], []
+    for position, expectation in expectations.items():
+        name = getattr(expectation, "column", None)
+        if expectation.expectation_type.startswith(OF_HEADER):
+            of_header.append(position)
+        elif name in frame and not getattr(expectation, "row_condition", None):
+            by_column.setdefault(str(name), []).append(position)
+        else:
+            of_table.append(position)
+    names, step = list(by_column), min(_GROUP_CELLS // len(frame) + 1, _GROUP_COLUMNS)
+    for start in range(0, len(names), step):
+        group = names[start : start + step]
+        yield [position for name in group for position in by_column[name]], frame[group]
+    if of_header:
+        yield of_header, frame.iloc[:0].astype(object)
+    if of_table:
+        yield of_table, frame
 
 
 def _error(info: dict[str, Any]) -> str:

@@ -11,7 +11,7 @@ _LEAST_REPEATS = 3
 
 
 def find_sentinels(column: Column, numbers: np.ndarray) -> list[float]:
-    """The values among `numbers` (rows,) that repeat, and lie far from the source's values and from the batch's others."""
+    """The `numbers` (rows,) that repeat, and lie far both from the source's values and from the batch's others."""
     if not column.bounds:
         return []
     least, greatest = column.bounds

@@ -29,7 +29,7 @@ _INVISIBLE = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 def cell_text(cell: Any) -> str | None:
     """The cell as text without padding, or None for a blank, a null of any kind, or infinity."""
     if isinstance(cell, str):
-        text = cell.strip()
+        text = cell.strip().strip("\0")
         return (text if text.isascii() else unicodedata.normalize("NFC", text.strip(_INVISIBLE).strip())) or None
     if cell is None or cell is pd.NA or cell is pd.NaT:
         return None
@@ -76,11 +76,13 @@ def distinct(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
 def count_texts(cells: pd.Series) -> pd.Series:
     """How often each text occurs, without gaps: most frequent first, ties in alphabetical order."""
     codes, values = distinct(cells)
-    counts = pd.Series(
-        np.bincount(codes[codes >= 0], minlength=len(values)),
-        index=pd.Index([cell_text(value) for value in values.tolist()], dtype="str"),
-    )
-    return counts[counts > 0].groupby(level=0).sum().sort_values(ascending=False, kind="stable")
+    counts = np.bincount(codes[codes >= 0], minlength=len(values))
+    # Printable ASCII without padding is its own text, which spares a loop over a million identifiers.
+    if not (isinstance(values.dtype, pd.StringDtype) and values.str.fullmatch("[!-~]([ -~]*[!-~])?").all()):
+        codes, values = pd.factorize(pd.array([cell_text(value) for value in values.tolist()], dtype="str"))
+        counts = np.bincount(codes[codes >= 0], counts[codes >= 0], len(values)).astype(np.int64)
+    table = pd.Series(counts, index=pd.Index(values, dtype="str"))[counts > 0]
+    return table.iloc[table.index.array.argsort()].sort_values(ascending=False, kind="stable")
 
 
 def quote(cell: Any) -> str:

@@ -115,6 +115,11 @@ class Column:
                 f"column {quote(self.name)} holds dates whose day and month cannot be told apart {where}. "
                 'Write them as YYYY-MM-DD, or train with the setting date_order, "dmy" or "mdy".'
             )
+        if self.kind == "number" and NumberStyle().parse(text) is not None:
+            return (
+                f"column {quote(self.name)} holds numbers whose comma may mark decimals or thousands {where}. "
+                "Write them with a decimal point and no thousands mark, as in the source."
+            )
         return (
             f"column {quote(self.name)} holds text {where}. Expected {_EXPECTED[self.kind]}, as in the source. "
             "If that text means a gap, add it to the setting missing."
@@ -232,10 +237,12 @@ class Column:
         if self.kind == "number":
             standard = texts.str.fullmatch(PLAIN).to_numpy() & (self.style.thousands != ".")
             values = np.full(len(texts), np.nan)
-            values[standard] = self._without_gaps(texts[standard].to_numpy(dtype=object).astype(np.float64))
+            values[standard] = self._without_gaps(texts[standard].astype("float64").to_numpy())
         else:
             iso = texts.where(texts.str.fullmatch(ISO) & ~texts.isin(self.markers))
             values = as_moments(pd.to_datetime(iso, format="ISO8601", errors="coerce", utc=True))
+            if self.date_format and (local := np.isnat(values) & ~texts.isin(self.markers).to_numpy()).any():
+                values[local] = as_moments(pd.to_datetime(texts[local], format=self.date_format, errors="coerce"))
             standard = ~np.isnat(values)
         others = self.read_cells(texts[~standard].tolist())
         unreadable = np.zeros(len(texts), dtype=bool)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .cells import MARKERS
+
 PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 # Spellings that only one decimal mark explains, and the one that both do.
 COMMA_DECIMAL = r"[0-9]*,([0-9]{1,2}|[0-9]{4,})|(0|[0-9]{4,}),[0-9]+|[1-9][0-9]{0,2}([. '][0-9]{3})+,[0-9]+"
@@ -63,13 +65,14 @@ def split_numeral(text: str, thousands: str) -> Numeral | None:
     text = text.translate(_TYPOGRAPHY)
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"
+    elif text.endswith("-"):
+        text = f"-{text[:-1]}"
     dressed = _DRESSED.fullmatch(text)
     parts = dressed and _GROUPED.fullmatch(dressed["digits"])
     if not dressed or not parts or (dressed["sign"] and dressed["inner_sign"]):
         return None
     whole, group, mark, fraction = (parts[name] or "" for name in ("whole", "group", "mark", "fraction"))
     if mark and mark == group:
-        # The pattern reads the last group of 1,234,567 as a fraction only if it has not three digits.
         return None
     if _EITHER_MARK.fullmatch(dressed["digits"]) and mark in thousands:
         whole, group, mark, fraction = whole + fraction, mark, "", ""
@@ -88,12 +91,17 @@ class NumberStyle:
     suffix: str = ""
     places: int | None = None
 
+    @property
+    def _could_be_either(self) -> bool:
+        """Whether `1,234` may have three decimals as well as a thousands mark, for all that the source shows."""
+        return self.decimal == "." and not self.thousands and (self.places or 0) >= 3
+
     def parse(self, text: str) -> float | None:
         """The number that `text` spells, NaN for infinity, or None if it is no number."""
         if self.thousands != "." and _PLAIN.fullmatch(text):
             return float(text)
         numeral = split_numeral(text, self.thousands if self.decimal == "," else ",")
-        if numeral:
+        if numeral and not (self._could_be_either and "," in text and _EITHER_MARK.fullmatch(text.strip("+-()"))):
             return numeral.value
         return math.nan if _INFINITY.fullmatch(text) else None
 
@@ -110,10 +118,15 @@ class NumberStyle:
 
 
 def cast_plain(texts: pd.Series) -> np.ndarray | None:
-    """Floats (rows,) if every text is a plain number or null, else None. The fast path for clean columns."""
+    """Floats (rows,) of plain numbers and gaps: the fast path for clean columns. None if it does not apply."""
     in_arrow = getattr(texts.dtype, "storage", "") == "pyarrow"
-    if not in_arrow and not texts.str.fullmatch(PLAIN, na=True).all():
+    # Arrow's cast checks the texts itself, but takes long to fail on many, so some are tried first.
+    tried = texts.iloc[:: len(texts) // 200 + 1].tolist() if in_arrow else texts.tolist()
+    words = {text for text in tried if isinstance(text, str) and not _PLAIN.fullmatch(text)}
+    if any(word.strip().lower() not in MARKERS for word in words if word.strip()):
         return None
+    if words:
+        texts = texts.mask(texts.isin(words))
     try:
         return texts.astype("float64[pyarrow]" if in_arrow else "float64").to_numpy("float64", na_value=np.nan)
     except ValueError:

@@ -29,6 +29,15 @@ def read_parquet(stream: IO[bytes]) -> Iterator[pd.DataFrame]:
         raise _damaged("Parquet", error) from error
 
 
+def parquet_cells(stream: IO[bytes]) -> int:
+    """How many cells the file says that it has."""
+    try:
+        metadata = pyarrow.parquet.read_metadata(stream)
+    except (pa.ArrowException, OSError) as error:
+        raise _damaged("Parquet", error) from error
+    return int(metadata.num_rows * metadata.num_columns)
+
+
 def read_feather(stream: IO[bytes]) -> Iterator[pd.DataFrame]:
     """A frame for each stored batch."""
     try:

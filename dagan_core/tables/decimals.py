@@ -1,12 +1,12 @@
-"""The decimal mark of a text file. It belongs to the file, not to a column, so the reader settles it."""
+"""The decimal mark of numbers that a file holds as text. It belongs to the file, not to a column, so the reader settles it."""
 
 from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from dagan_core.scoring.cells import MARKERS, quote
+from dagan_core.scoring.cells import MARKERS, cell_text, quote
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.numerals import COMMA_DECIMAL, EITHER_MARK, POINT_DECIMAL
+from dagan_core.scoring.numerals import COMMA_DECIMAL, EITHER_MARK, POINT_DECIMAL, split_numeral
 from dagan_core.tables.settings import TableSettings
 
 _SAMPLE = 500
@@ -20,10 +20,11 @@ def with_decimal_points(
     """Rewrite `1.234,5` as `1234.5` in the columns of numbers, if the file has decimal commas."""
     mark = None if settings.decimal == "auto" else settings.decimal
     for chunk in chunks:
-        mark = mark or _find_mark(_numeric_samples(chunk), separator)
+        samples = _numeric_samples(chunk) if mark != "." else {}
+        mark = mark or _find_mark(samples, separator)
         if mark == ",":
             chunk = chunk.copy(deep=False)
-            for name, sample in _numeric_samples(chunk).items():
+            for name, sample in samples.items():
                 if not _matches(sample, POINT_DECIMAL).any():
                     cells = chunk[name]
                     rewritten = cells.str.replace(".", "").str.replace(",", ".")
@@ -41,13 +42,14 @@ def _numeric_samples(chunk: pd.DataFrame) -> dict[str, pd.Series]:
     """Some cells with a point or a comma, from each column of numbers that has any."""
     samples = {}
     for name, cells in chunk.items():
-        head = cells.dropna().iloc[:_SAMPLE]
-        head = head[~head.str.strip().str.lower().isin([*MARKERS, ""])]
-        if len(head) and _matches(head, f"{_COMMA_NUMBER}|{POINT_DECIMAL}").mean() < 0.8:
+        if not isinstance(cells.dtype, pd.StringDtype):
             continue
-        marked = cells[cells.str.contains("[.,][0-9]")].iloc[:_SAMPLE]
+        marked = cells[cells.str.contains(".", regex=False) | cells.str.contains(",", regex=False)].iloc[:_SAMPLE]
         if len(marked):
-            samples[str(name)] = marked
+            head = cells.dropna().iloc[:_SAMPLE].tolist()
+            values = [text for text in map(cell_text, head) if text and text.lower() not in MARKERS]
+            if sum(split_numeral(text, "") is not None for text in values[:50]) >= 0.8 * len(values[:50]):
+                samples[str(name)] = marked
     return samples
 
 

@@ -45,7 +45,7 @@ def read_delimited(stream: IO[str], settings: TableSettings) -> Iterator[pd.Data
     """Frames of the file's cells as they are written, except that decimal commas become points; empty is missing."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     start = _read_block(stream)
-    if "\0" in start[:1_000]:
+    if start[:1_000].count("\0") > len(start[:1_000]) // 10:
         raise InputError(
             f"this is not {settings.encoding} text. If it is text, give its encoding in the setting encoding "
             "(perhaps utf-16); if not, give the file the suffix of its format."
@@ -120,10 +120,11 @@ def _parse_even(block: str, layout: _Layout) -> pa.Table | None:
     except pa.ArrowInvalid:
         return None
     unnamed = (table.column(position) for position in range(layout.width) if position not in layout.names)
-    if not len(table) or any(column.null_count < len(table) for column in unnamed):
+    if any(column.null_count < len(table) for column in unnamed):
         return None
     # Arrow closes an open quote at the end of its input without a word.
-    if block.endswith('"' + (table.columns[-1][-1].as_py() or "").replace('"', '""')) and not block.endswith('""'):
+    last = table.columns[-1][-1].as_py() if len(table) else None
+    if last and block.endswith('"' + last.replace('"', '""')):
         return None
     return table.select(list(layout.names)).rename_columns(list(layout.names.values()))
 
@@ -138,7 +139,8 @@ def _parse_uneven(block: str, stream: IO[str], layout: _Layout, lines_before: in
     )
     unnamed = [position for position in range(layout.width) if position not in layout.names]
     rows: list[list[str]] = []
-    uneven = 0
+    # For each row with too few fields: its line, and how many it has.
+    short: dict[int, tuple[int, int]] = {}
     while reader.line_num < len(lines):
         line = lines_before + reader.line_num + 1
         try:
@@ -155,14 +157,18 @@ def _parse_uneven(block: str, stream: IO[str], layout: _Layout, lines_before: in
         if len(row) <= max(layout.names):
             if not row:
                 continue
-            uneven += 1
-            if uneven == 1 and reader.line_num == len(lines) and not block.endswith(("\n", "\r")):
-                raise InputError(
-                    f"the last line, {line:,}, has {len(row)} of {len(layout.names)} fields. "
-                    "If the file was cut off, copy it again; if that line is a note, remove it."
-                )
+            short[len(rows)] = line, len(row)
             row += [""] * (layout.width - len(row))
         rows.append(row)
+    # Some programs leave out empty fields at the end of each row. Short rows only at the file's end are something else.
+    if short and min(short) == len(rows) - len(short):
+        line, fields = short[min(short)]
+        cut_off = len(short) == 1 and not block.endswith(("\n", "\r"))
+        if cut_off or (fields == 1 and layout.width > 2 and len(short) < len(rows)):
+            raise InputError(
+                f"line {line:,} has {fields} of {len(layout.names)} fields. "
+                "If the file was cut off, copy it again; if that line is a note, remove it."
+            )
     columns = {
         name: pa.array([row[position] or None for row in rows], pa.large_string())
         for position, name in layout.names.items()

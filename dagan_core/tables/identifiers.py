@@ -27,10 +27,11 @@ def is_counter(column: Column, cells: pd.Series) -> bool:
         return unique > 2 and unique >= 0.9 * len(numbers)
     if len(numbers) < max(_ENOUGH_ROWS, 0.9 * len(cells)):
         return False
-    # Independent draws from this range repeat least if they are uniform, and even then about this often.
+    # A counter fills much of its range, even in a sample of the rows. A measurement that did so would repeat: least
+    # if it is uniform, and even then about this often.
     span = np.ptp(numbers) + 1
     expected_repeats = len(numbers) + span * np.expm1(-len(numbers) / span)
-    return bool(expected_repeats >= 7 and len(numbers) - unique <= 0.05 * expected_repeats - 0.35)
+    return bool(span <= 5 * unique and len(numbers) - unique <= 0.05 * (expected_repeats - 7))
 
 
 def is_unique_code(name: str, counts: pd.Series) -> bool:

@@ -22,8 +22,9 @@ from dagan_core.tables.settings import TableSettings
 
 # Leading zeros, or more digits than a float keeps.
 _DIGIT_CODE = r"\s*(0[0-9]+|[0-9]{17,})\s*"
-_LETTER_CODE = re.compile(r"[A-Za-z]+[-/ ]?[0-9][\w./-]*|[0-9]+[A-Z][\w-]*|[0-9]+(-[0-9]+)+")
+_LETTER_CODE = re.compile(r"([A-Za-z]+[-/]?|[A-Z]+ )[0-9][\w./-]*|[0-9]+[A-Z][\w-]*|[0-9]+(-[0-9]+)+")
 _SHORT_CODE = re.compile(r"[A-Z]{2,5}")
+_NO_CLASS = {"NA", "N/A", "n/a", "NULL", "null", "?"}
 # How many distinct values are looked at to choose a kind. All of them must then fit it.
 _SAMPLE = 2_000
 
@@ -74,20 +75,23 @@ def infer_schema(frame: pd.DataFrame, label: str | None = None, settings: TableS
 
 def _draft_label(name: str, cells: pd.Series, markers: tuple[str, ...], habits: set[str]) -> Column:
     draft = Column(name, "category", markers=markers)
-    return _without_habits(_category(draft, count_texts(cells)), habits)
+    return _without_habits(_category(draft, count_texts(cells)), habits | _NO_CLASS)
 
 
 def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[Column | None, set[str]]:
     """The column, or None for an identifier; and the markers that it writes among numbers or dates."""
-    if kind in (None, "number") and _holds_plain_numbers(cells):
-        column = _number(draft, cells, [])
-        if column.style.places is not None or kind:
-            return (None if not kind and is_counter(column, cells) else column), set()
+    if kind in (None, "number") and (plain := _plain_numbers(cells)) is not None:
+        column = _number(draft, plain, [])
+        if column.bounds or kind:
+            written = count_texts(cells[plain.isna().to_numpy() & cells.notna().to_numpy()]).index
+            return (None if not kind and is_counter(column, plain) else column), set(written)
     if kind in (None, "date") and cells.dtype.kind == "M":
         return replace(draft, kind="date"), set()
 
     counts = count_texts(cells)
-    is_gap = pd.isna(draft.read_cells(counts.index.tolist()).values)
+    is_gap = counts.index.str.lower().isin(MARKERS)
+    if draft.markers:
+        is_gap |= [draft.is_own_marker(text) for text in counts.index.tolist()]
     values, gaps = counts[~is_gap], set(counts.index[is_gap])
     # Spread evenly over the values in their fixed order, so that rare spellings are seen too.
     sample = values.index[:: len(values) // _SAMPLE + 1].tolist()
@@ -104,7 +108,9 @@ def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[C
         column = _date(draft, values)
     else:
         spelled = {text.lower() in ("true", "yes", "t", "y", "1"): text for text in reversed(sample)}
-        column = replace(draft, kind="boolean", levels=(spelled.get(False, "False"), spelled.get(True, "True")))
+        case = str.upper if "".join(sample).isupper() else str.lower if "".join(sample).islower() else str.title
+        levels = (spelled.get(False, case("false")), spelled.get(True, case("true")))
+        column = replace(draft, kind="boolean", levels=levels)
     unreadable = column.read(cells).unreadable
     if unreadable.any():
         complaint = column.complaint(cells, unreadable).replace(", as in the source", "")
@@ -112,12 +118,15 @@ def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[C
     return (None if not kind and chosen == "number" and is_counter(column, cells) else column), gaps
 
 
-def _holds_plain_numbers(cells: pd.Series) -> bool:
+def _plain_numbers(cells: pd.Series) -> pd.Series | None:
+    """The cells as numbers, if they are numbers at a glance."""
     if cells.dtype.kind in "fiu":
-        return True
-    if not isinstance(cells.dtype, pd.StringDtype) or cast_plain(cells) is None:
-        return False
-    return not cells.str.fullmatch(_DIGIT_CODE).any()
+        return cells
+    numbers = cast_plain(cells) if isinstance(cells.dtype, pd.StringDtype) else None
+    if numbers is None:
+        return None
+    could_be_codes = np.array_equal(numbers, np.rint(numbers), equal_nan=True)
+    return None if could_be_codes and cells.str.fullmatch(_DIGIT_CODE).any() else pd.Series(numbers)
 
 
 def _choose_kind(draft: Column, values: pd.Series, sample: list[str]) -> Kind:
@@ -133,12 +142,15 @@ def _choose_kind(draft: Column, values: pd.Series, sample: list[str]) -> Kind:
     dates = [text for text in words if parse_date(text, "dmy") or parse_date(text, "mdy")]
     if len(dates) == len(sample) or (len(dates) > 12 and values[dates].sum() >= 0.9 * values[sample].sum()):
         return "date"
-    if values.index.str.fullmatch(_DIGIT_CODE).any():
+    numbers = set(sample).difference(words)
+    fractions = sum("." in identity(text) for text in numbers)
+    if not numbers or (not fractions and values.index.str.fullmatch(_DIGIT_CODE).any()):
         return "category"
     if not words:
         return "number"
     # A measurement with a few stray words is refused by name; as a category it would quietly lose its order.
-    is_measurement = len(sample) - len(words) > 12 and values[words].sum() <= 0.2 * values[sample].sum()
+    tolerated = 0.5 if fractions > 12 else 0.2
+    is_measurement = len(numbers) > 12 and values[words].sum() <= tolerated * values[sample].sum()
     are_codes = 2 * sum(bool(_LETTER_CODE.fullmatch(word)) for word in words) > len(words)
     return "number" if is_measurement and not are_codes else "category"
 
@@ -156,7 +168,6 @@ def _is_free_text(values: pd.Series, sample: list[str]) -> bool:
 
 
 def _number(draft: Column, cells: pd.Series, sample: list[str]) -> Column:
-    """A number column. Its style has no `places` if it has no value."""
     column = replace(draft, kind="number", style=_number_style(sample))
     numbers = column.read(cells).values
     numbers = numbers[~np.isnan(numbers)]
@@ -164,13 +175,18 @@ def _number(draft: Column, cells: pd.Series, sample: list[str]) -> Column:
         return column
     shown = numbers * 100 if column.style.suffix.endswith("%") else numbers
     tolerance = 1e-7 if cells.dtype == np.float32 else 1e-14
-    places = next((n for n in range(12) if np.allclose(shown.round(n), shown, rtol=tolerance, atol=0)), 20)
+    places = next((n for n in range(12) if all(_has_places(part, n, tolerance) for part in (shown[:99], shown))), 20)
     return replace(
         column,
-        integer=bool((numbers % 1 == 0).all()),
+        integer=bool((numbers == np.rint(numbers)).all()),
         bounds=(float(numbers.min()), float(numbers.max())),
-        style=replace(column.style, places=places),
+        style=replace(column.style, places=max(places, column.style.places or 0)),
     )
+
+
+def _has_places(numbers: np.ndarray, places: int, tolerance: float) -> bool:
+    with np.errstate(over="ignore"):
+        return bool((np.abs(numbers.round(places) - numbers) <= tolerance * np.abs(numbers)).all())
 
 
 def _number_style(sample: list[str]) -> NumberStyle:
@@ -186,6 +202,10 @@ def _number_style(sample: list[str]) -> NumberStyle:
         commonest([numeral.thousands for numeral in numerals if numeral.thousands not in ("", decimal)]),
         commonest([numeral.prefix for numeral in numerals]),
         commonest([numeral.suffix for numeral in numerals]),
+        max(
+            (len(numeral.plain.partition(".")[2]) for numeral in numerals if numeral.prefix or numeral.suffix),
+            default=None,
+        ),
     )
 
 
@@ -225,9 +245,7 @@ def _without_habits(column: Column, habits: set[str]) -> Column:
     values = [level for level in column.levels if level.lower() not in MARKERS]
     if len(values) == len(column.levels):
         return column
-    if not values and len(column.levels) == 1:
-        return replace(column, levels=())
-    gaps = {habit for habit in habits if habit.lower() in MARKERS - {"none", "nil"}}
+    gaps = {habit for habit in (habits if values else column.levels) if habit.lower() in MARKERS - {"none", "nil"}}
     if 2 * sum(bool(_SHORT_CODE.fullmatch(value)) for value in values) > len(values):
         gaps.discard("NA")
     return replace(column, levels=tuple(level for level in column.levels if level not in gaps))

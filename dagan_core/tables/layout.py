@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dagan_core.scoring.cells import cell_text, quote
+from dagan_core.scoring.column import Column
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.headers import refuse_duplicates
 from dagan_core.tables.limits import MAX_COLUMNS
@@ -17,7 +18,8 @@ from dagan_core.tables.limits import MAX_COLUMNS
 SAMPLE_ROWS = 200
 # In order of preference: a comma is the likeliest to be part of a value.
 _SEPARATORS = "\t;|,"
-_ONE_VALUE = re.compile(r"[^\t;|,]*|\W{0,3}[0-9.]*,[0-9]+\W{0,3}")
+_ONE_VALUE = re.compile(r"([^\t;|,]|, )*|\W{0,3}[0-9.]*,[0-9]+\W{0,3}")
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 _NUMERIC = re.compile(r"\W{0,3}[0-9][0-9.,:/ -]*\W{0,2}")
 
 
@@ -48,14 +50,18 @@ def find_header(rows: Sequence[Sequence[Any]], header_row: int) -> int:
     if header_row:
         return header_row - 1
     filled = [[text for text in map(cell_text, row) if text] for row in rows]
+    numeric = [any(map(_NUMERIC.fullmatch, texts)) for texts in filled]
+    comments = next((index for index, texts in enumerate(filled) if texts and not texts[0].startswith("# ")), 0)
+    # Straight above the numbers, "# of visits,age" is the header.
+    if any(numeric[comments:]) and not numeric[comments]:
+        filled[:comments] = [[]] * comments
     width = max(map(len, filled), default=0)
     if not width:
         raise InputError("the file is empty.")
-    numeric = [any(map(_NUMERIC.fullmatch, texts)) for texts in filled]
     widest = next(index for index, texts in enumerate(filled) if len(texts) == width)
     names_follow = not numeric[widest] and len(set(filled[widest])) == width
     for index, texts in enumerate(filled[:widest]):
-        if not texts or texts[0].startswith("# ") or (len(texts) == 1 and (width > 2 or cell_text(rows[index][0]))):
+        if not texts or (len(texts) == 1 and (width > 2 or cell_text(rows[index][0]))):
             continue
         set_apart = not all(filled[index:widest])
         too_short = 2 * len(texts) <= width or (len(texts) == 2 < width and cell_text(rows[index][0]) and any(numeric))
@@ -117,6 +123,27 @@ def without_empty_rows(chunks: Iterable[pd.DataFrame], from_spreadsheet: bool) -
         held, any_filled = len(chunk) - filled[-1] - 1, True
     if not any_filled or (held == 1 and not from_spreadsheet):
         yield from _empty_rows(chunk, held)
+
+
+def without_totals(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Drop a last row that is called a total and adds up a column."""
+    held = None
+    for chunk in chunks:
+        if held is not None:
+            yield held
+        held = chunk
+    if held is not None:
+        yield held.iloc[:-1] if _ends_in_totals(held) else held
+
+
+def _ends_in_totals(chunk: pd.DataFrame) -> bool:
+    texts = [cell_text(cell) or "" for cell in chunk.iloc[-1]]
+    called = next((position for position, text in enumerate(texts) if _TOTAL.fullmatch(text)), None)
+    if called is None or len(chunk) < 3 or chunk.iloc[:-1, called].eq(texts[called]).any():
+        return False
+    columns = (Column("", "number").read(cells).values for _, cells in chunk.items())
+    # Not an exact sum, since earlier chunks may have added to it.
+    return any(numbers[-1] >= 0.999 * np.nansum(numbers[:-1]) > 0 for numbers in columns)
 
 
 def _empty_rows(like: pd.DataFrame, count: int) -> Iterator[pd.DataFrame]:

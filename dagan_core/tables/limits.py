@@ -11,4 +11,4 @@ MAX_WORKBOOK_BYTES = 2 * 2**30
 MAX_WORKBOOK_CELLS = 50_000_000
 # Real tables shrink 5 to 30 times under gzip. Checked from `SUSPECT_BYTES` of unpacked data on.
 MAX_EXPANSION = 300
-SUSPECT_BYTES = 128 * 2**20
+SUSPECT_BYTES = 64 * 2**20

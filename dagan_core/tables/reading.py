@@ -12,9 +12,10 @@ import pandas as pd
 from dagan_core.scoring.cells import quote, row_name
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.headers import list_names, match_headers
-from dagan_core.tables.columnar import read_feather, read_parquet
+from dagan_core.tables.columnar import parquet_cells, read_feather, read_parquet
 from dagan_core.tables.delimited import read_delimited
-from dagan_core.tables.files import FORMATS, Location, as_text, list_batches, naming, open_bytes, suffix_of
+from dagan_core.tables.files import FORMATS, Location, as_text, list_batches, naming, open_bytes, resolve, suffix_of
+from dagan_core.tables.layout import without_totals
 from dagan_core.tables.limits import MAX_CELL_CHARACTERS, MAX_TABLE_BYTES
 from dagan_core.tables.records import read_json, read_json_lines, read_workbook
 from dagan_core.tables.settings import TableSettings
@@ -26,17 +27,16 @@ def read_table(location: Location, settings: TableSettings | None = None) -> pd.
 
     Text formats give `str` columns in which only an empty cell is missing; `Schema.coerce` gives them their meaning.
     """
+    settings = settings or TableSettings()
+    files = _files(location)
+    _refuse_size(location, sum(_declared_size(file, settings) for file in files))
     header: list[str] = []
     chunks, size = [], 0
-    for file in _files(location):
-        for chunk in _matched(file, settings or TableSettings(), header):
+    for file in files:
+        for chunk in _matched(file, settings, header):
             chunks.append(chunk)
             size += chunk.memory_usage().sum()
-            if size > MAX_TABLE_BYTES:
-                raise InputError(
-                    f"{os.fspath(location)}: the table takes more than the limit of {MAX_TABLE_BYTES >> 30} GiB in "
-                    "memory. Use a sample of its rows."
-                )
+            _refuse_size(location, size)
     table = pd.concat(chunks, ignore_index=True)
     return mark_untyped(table) if any(map(is_untyped, chunks)) else table
 
@@ -67,6 +67,24 @@ def _files(location: Location) -> list[str]:
             f"{os.fspath(location)}: the folder holds no table. Expected files named {', '.join(FORMATS)}."
         )
     return files
+
+
+def _declared_size(file: str, settings: TableSettings) -> int:
+    """About the bytes that a file's table takes, as far as can be told without reading it."""
+    with naming(file), _explaining(settings):
+        if FORMATS.get(suffix_of(file)) == "parquet":
+            with open_bytes(file) as stream:
+                return 8 * parquet_cells(stream)
+        system, path = resolve(file)
+        return int(system.size(path))
+
+
+def _refuse_size(location: Location, size: int) -> None:
+    if size > MAX_TABLE_BYTES:
+        raise InputError(
+            f"{os.fspath(location)}: the table takes more than the limit of {MAX_TABLE_BYTES >> 30} GiB in memory. "
+            "Use a sample of its rows."
+        )
 
 
 def _matched(file: str, settings: TableSettings, header: list[str]) -> Iterator[pd.DataFrame]:
@@ -106,13 +124,16 @@ def _read_file(file: str, settings: TableSettings) -> Generator[pd.DataFrame, No
             case "feather":
                 yield from read_feather(stream)
             case "workbook":
-                yield from read_workbook(stream, settings)
+                yield from without_totals(read_workbook(stream, settings))
             case "jsonl":
-                yield from read_json_lines(as_text(stream, settings))
+                with as_text(stream, settings) as text:
+                    yield from read_json_lines(text)
             case "json":
-                yield from read_json(as_text(stream, settings))
+                with as_text(stream, settings) as text:
+                    yield from read_json(text)
             case "text":
-                yield from read_delimited(as_text(stream, settings), settings)
+                with as_text(stream, settings) as text:
+                    yield from without_totals(read_delimited(text, settings))
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import json
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import IO, Any
 
@@ -13,6 +14,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from dagan_core.scoring.cells import cell_text, quote
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.headers import list_names
+from dagan_core.tables.decimals import with_decimal_points
 from dagan_core.tables.files import refuse_expansion
 from dagan_core.tables.layout import (
     SAMPLE_ROWS,
@@ -33,7 +35,8 @@ def read_workbook(stream: IO[bytes], settings: TableSettings) -> Iterator[pd.Dat
     _refuse_large_workbook(stream)
     stream.seek(0)
     try:
-        rows = _choose_sheet(CalamineWorkbook.from_filelike(stream), settings.sheet).to_python(skip_empty_area=False)
+        workbook = CalamineWorkbook.from_filelike(stream)
+        rows = _choose_sheet(workbook, settings.sheet).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"this is not a whole workbook ({error}). Copy or save it again.") from error
     index = find_header(rows[: SAMPLE_ROWS + settings.header_row], settings.header_row)
@@ -48,7 +51,7 @@ def read_workbook(stream: IO[bytes], settings: TableSettings) -> Iterator[pd.Dat
             )
         elif stray := next(((row, cell) for row, cell in enumerate(cells, index + 2) if cell_text(cell)), None):
             raise stray_value(f"row {stray[0]:,} of the sheet", position, stray[1], len(names))
-    yield from without_empty_rows([pd.DataFrame(columns)], from_spreadsheet=True)
+    yield from with_decimal_points(without_empty_rows([pd.DataFrame(columns)], from_spreadsheet=True), ",", settings)
 
 
 def _is_whole(cell: Any) -> bool:
@@ -77,18 +80,20 @@ def _refuse_large_workbook(stream: IO[bytes]) -> None:
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str) -> CalamineSheet:
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
     if wanted in workbook.sheet_names:
-        return workbook.get_sheet_by_name(wanted)
+        return load(wanted)
     sheets = [
-        workbook.get_sheet_by_name(sheet.name)
+        load(sheet.name)
         for sheet in workbook.sheets_metadata
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]
     largest = max((sheet.height * sheet.width for sheet in sheets), default=0)
     if not largest:
         raise InputError("the workbook is empty.")
-    # Much smaller sheets are covers, notes and lists of codes.
+    # Much smaller sheets, and those of one column, are covers, notes and lists of codes.
     tables = [sheet for sheet in sheets if 4 * sheet.height * sheet.width > largest]
+    tables = [sheet for sheet in tables if sheet.width > 1] or tables
     if wanted and len(sheets) > 1:
         raise InputError(f"there is no sheet {quote(wanted)}. The workbook has {list_names(workbook.sheet_names)}.")
     if len(tables) > 1:
