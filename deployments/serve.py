@@ -68,7 +68,7 @@ def serve(home: Home, settings: RunSettings, port: int, mlflow_port: int, ready:
             started = Path(stack.enter_context(tempfile.TemporaryDirectory()), "started")
             arguments = ["dagan.deployments.runner", settings.model_dump_json(), str(started)]
             # Failures belong in the service's own log; the rest is in the UI.
-            environment = dict(os.environ) | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING"}
+            environment = dict(os.environ) | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR"}
             children.append(
                 stack.enter_context(tethered("The flow runner", arguments, environment, started.exists, None))
             )

@@ -76,5 +76,5 @@ def _gather(settings: RunSettings) -> tuple[Validated, Plan | None]:
     listing = scan_whole_files(settings)
     if listing is None:
         raise InputError(f"{settings.source}, or another input, is still being written. Run again when it is whole.")
-    plan = survey(settings, listing, afresh=True)
+    plan = survey(settings, listing, on_demand=True)
     return validate(settings, plan.files, plan.rules), plan

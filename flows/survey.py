@@ -29,10 +29,11 @@ class Plan:
     causes: list[str]
     news: list[BatchRecord]
     basis: str
+    on_demand: bool
 
 
-def survey(settings: RunSettings, listing: Listing, afresh: bool = False) -> Plan:
-    """Check the new batches and compare their gaps with those trained on. `afresh` takes every target's newest rows."""
+def survey(settings: RunSettings, listing: Listing, on_demand: bool = False) -> Plan:
+    """Check the new batches and compare their gaps with those trained on. `on_demand` takes all the newest rows."""
     require_inbox(settings.inbox)
     records, rules, named = Home.current().records(settings.model), prepare_rules(settings), named_files(settings)
     batches, news = _verdicts(settings, rules, listing)
@@ -49,7 +50,7 @@ def survey(settings: RunSettings, listing: Listing, afresh: bool = False) -> Pla
             target.last_arrival, target.silent = newest, False
         if accepted := [batch for batch in own if batch.accepted]:
             target.examine(accepted, partial(_pattern, settings, rules))
-            chosen[name] = target.choose(accepted, settings.watch.rows, afresh or changed)
+            chosen[name] = target.choose(accepted, settings.watch.rows, on_demand or changed)
     state.targets = {name: target for name, target in state.targets.items() if name in listing.batches}
     state.write(records)
 
@@ -58,9 +59,8 @@ def survey(settings: RunSettings, listing: Listing, afresh: bool = False) -> Pla
         causes.append("the source or the settings changed" if changed else "nothing has been trained yet")
     used = [batch for group in chosen.values() for batch in group] + [each for each in batches if not each.accepted]
     files = named + [(batch.target, batch.file) for batch in used]
-    return Plan(
-        rules, files, {name: [batch.content for batch in group] for name, group in chosen.items()}, causes, news, basis
-    )
+    contents = {name: [batch.content for batch in group] for name, group in chosen.items()}
+    return Plan(rules, files, contents, causes, news, basis, on_demand)
 
 
 def note_training(settings: RunSettings, plan: Plan, data: Validated) -> None:
@@ -75,7 +75,8 @@ def note_training(settings: RunSettings, plan: Plan, data: Validated) -> None:
         if name in data.features:
             target.pattern = summarise_pattern(data.features[name].load(Target.load).rows).model_dump(mode="json")
         target.trained, target.due = contents, ""
-    state.trained_with = plan.basis
+    # A person's one-off settings must not make the next check believe that its own have changed.
+    state.trained_with = (state.trained_with or plan.basis) if plan.on_demand else plan.basis
     state.write(records)
 
 

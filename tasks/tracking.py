@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from prefect.runtime import flow_run
+from prefect.utilities.urls import url_for
 
 from dagan.tasks.artifacts import show_link
 from dagan.tasks.home import Home, slug
@@ -61,10 +62,11 @@ def tracked_run(home: Home, model: str) -> Iterator[TrackedRun]:
         client = connect(home)
         experiment = _experiment(client, home, model)
         tags = {"prefect.flow_run_id": str(flow_run.id)}
-        if flow_run.ui_url:
-            tags |= {"prefect.url": flow_run.ui_url, "mlflow.note.content": f"[The Prefect run]({flow_run.ui_url})"}
+        if page := url_for("flow-run", flow_run.id):
+            tags |= {"prefect.url": page, "mlflow.note.content": f"[The Prefect run]({page})"}
         run_id = client.create_run(experiment, tags=tags, run_name=flow_run.name).info.run_id
-        url = f"{ui}/#/experiments/{experiment}/runs/{run_id}" if (ui := _ui_address(home)) else None
+        ui = _ui_address(home)
+        url = f"{ui}/#/experiments/{experiment}/runs/{run_id}?workflowType=machine_learning" if ui else None
         if url:
             show_link(model, "mlflow-run", url, "Open the MLflow run")
         try:

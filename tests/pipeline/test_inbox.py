@@ -132,6 +132,10 @@ def test_a_silent_site_is_announced_once(home, inbox, events, eventually):
     assert status_of(home, inbox.name).targets["rural"].silent
 
 
-def test_retraining_on_demand_takes_the_inbox_and_leaves_the_check_nothing_to_do(inbox, retrain, registry):
+def test_retraining_on_demand_takes_the_inbox_and_leaves_the_check_nothing_to_do(inbox, retrain, registry, hospitals):
     assert list(retrain(inbox.settings()).targets) == ["rural"]
     assert (inbox.check(), len(registry.versions())) == ("Idle", 1)
+
+    retrain(inbox.settings(gate={"max_target_loss": 0.1}))
+    inbox.drop("rural/2.csv", hospitals.targets["rural_clinic"].head(390))
+    assert inbox.check() == "Checked"
