@@ -1,6 +1,6 @@
 """DAGAN as Liu et al. (2021) published it. Equation and algorithm numbers in this package are theirs.
 
-Training and augmenting are single-threaded jobs, to be run through `cores.run_together`.
+Training and augmenting are single-threaded jobs, to be run through `neural.runtime.run_torch`.
 """
 
 from dagan_core.paper.classifier import fit_classifier

@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from dagan_core.datasets import Source
 from dagan_core.neural.layers import perceptron
-from dagan_core.neural.runtime import choose_device, integers, seeded, work_alone
+from dagan_core.neural.runtime import choose_device, integers, seeded
 from dagan_core.scoring.network import Network, NetworkInputs
 from dagan_core.settings import Effort, MethodSettings
 
@@ -41,7 +41,6 @@ Objective = Callable[[nn.Module, list[Batch]], Tensor]
 
 def fit_classifier(source: Source, groups: list[Group], tuning: list[Group], settings: MethodSettings) -> Network:
     """Train on `groups` of (values, labels), and keep the L2 coefficient and the snapshot that do best on `tuning`."""
-    work_alone()
     inputs = simple_imputation(np.concatenate([values for values, _ in groups]), source.encoding.codes)
     rng = seeded(settings.seed, choose_device(settings, sum(values.size for values, _ in groups)))
 

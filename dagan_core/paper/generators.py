@@ -9,7 +9,7 @@ import torch
 
 from dagan_core.augmented import Augmented
 from dagan_core.datasets import Source, Target
-from dagan_core.neural.runtime import seeded, work_alone
+from dagan_core.neural.runtime import seeded
 from dagan_core.paper.adversarial import Rows, Translator
 from dagan_core.paper.networks import Design
 from dagan_core.paper.vectors import Vectoriser
@@ -32,7 +32,6 @@ class PaperGenerators:
 
     def augment(self, source: Source, target: Target, settings: MethodSettings) -> Augmented:
         """Translate each source row once. The generators never see a label, so held-out rows need no special care."""
-        work_alone()
         values = self.translate(source.values, settings.seed)
         observed = ~np.isnan(values)
         return Augmented(

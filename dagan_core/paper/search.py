@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from dagan_core.datasets import Source, Target
-from dagan_core.neural.runtime import choose_device, seeded, work_alone
+from dagan_core.neural.runtime import choose_device, seeded
 from dagan_core.paper.adversarial import Contest, Rows, Translator
 from dagan_core.paper.generators import PaperGenerators
 from dagan_core.paper.networks import Design
@@ -54,7 +54,6 @@ def train_generators(
     source: Source, target: Target, settings: MethodSettings, progress: Callable[[float], None] | None = None
 ) -> PaperGenerators:
     """The snapshot, of any design, whose rows are hardest to tell from the target's. No label is read."""
-    work_alone()
     budget, random, start = BUDGETS[settings.effort], np.random.default_rng(settings.seed), time.monotonic()
     limit = settings.time_limit if settings.effort == "best" else math.inf
     rng = seeded(settings.seed, choose_device(settings, source.values.size + target.values.size))

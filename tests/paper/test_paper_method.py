@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from dagan_core import paper
-from dagan_core.cores import run_together
 from dagan_core.datasets import Source, Target
+from dagan_core.neural.runtime import run_torch
 from dagan_core.paper import search
 from dagan_core.paper.classifier import simple_imputation
 from dagan_core.scoring.network import softmax
@@ -26,7 +26,7 @@ def table(rows, seed):
 
 
 def fit_classifier(*arguments):
-    return run_together([lambda: paper.fit_classifier(*arguments)])[0]
+    return run_torch([lambda: paper.fit_classifier(*arguments)])[0]
 
 
 def prepared(source, target):
