@@ -1,7 +1,6 @@
 """Making measurements, in worker processes."""
 
 import os
-import platform
 import sys
 import time
 import traceback
@@ -14,10 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import command_line, peers, product
 from benchmarks.cases import Problem
-from benchmarks.records import Key, Records, engine_digest
+from benchmarks.records import Key, Records, engine_digest, this_machine
 from benchmarks.scores import Answer, Values, score
 from benchmarks.suites import PEERS, SUITES
-from dagan_core.cores import available_cores
 
 METHODS: dict[str, Callable[[Problem, int], Answer]] = {
     **{name: getattr(peers, name) for name in PEERS},
@@ -40,7 +38,7 @@ def measure(key: Key) -> Values:
     depends_on_engine = suite.timed or key.method not in (*PEERS, "oracle")
     stamp: Values = {"engine": engine_digest(key.method.startswith("paper"))} if depends_on_engine else {}
     if suite.timed:
-        stamp["machine"] = f"{available_cores()} {platform.machine()} cores, {platform.system()}"
+        stamp["machine"] = this_machine()
     if key.method == "cli_times":
         return command_line.time_commands(key.case, key.seed) | stamp
 

@@ -3,12 +3,15 @@
 import ast
 import hashlib
 import json
+import platform
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+
+from dagan_core.cores import available_cores
 
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
@@ -56,6 +59,10 @@ class Records:
         path = self.folder / f"{suite}.jsonl"
         rows = map(json.loads, path.read_text(encoding="utf-8").splitlines() if path.exists() else [])
         return {Key(row.pop("suite"), row.pop("case"), row.pop("method"), row.pop("seed")): row for row in rows}
+
+
+def this_machine() -> str:
+    return f"{available_cores()} {platform.machine()} cores, {platform.system()}"
 
 
 @cache

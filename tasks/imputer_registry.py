@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prefect import task
-from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
 import dagan_core
 from dagan.tasks import progress
+from dagan.tasks.artifacts import show
 from dagan.tasks.home import slug
 from dagan.tasks.imputation import FittedImputer, load_imputer
 from dagan.tasks.imputation_settings import Imputed, ImputeSettings, Quality
@@ -68,7 +68,7 @@ def record_run(run: TrackedRun, settings: ImputeSettings, quality: Quality, resu
     table = "\n".join([lines[0], "|---|--:|--:|--:|--:|---|", *lines[1:]])
     link = [f"[MLflow run]({run.url})"] if run.url else []
     summary = [escape_markdown(result.headline), table, *map(escape_markdown, result.notes), *link]
-    create_markdown_artifact("\n\n".join(summary), key=f"{slug(settings.model)}-imputation")
+    show(settings.model, "imputation", "\n\n".join(summary))
 
 
 def _package(imputer: "Imputer", scratch: Path) -> Path:

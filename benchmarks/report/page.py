@@ -55,10 +55,14 @@ def render(records: Records) -> dict[str, str]:
     return rendered | {"goals": summary(records)}
 
 
-def rewrite(page: Path, rendered: dict[str, str], records: Records) -> None:
+def fill_blocks(page: Path, rendered: dict[str, str]) -> None:
     def filled(block: re.Match[str]) -> str:
         return f"<!-- {block[1]} -->\n\n{rendered[block[1]]}\n\n<!-- end -->"
 
     text = re.sub(r"<!-- (.+?) -->\n(?s:.*?)<!-- end -->", filled, page.read_text(encoding="utf-8"))
     page.write_text(text, encoding="utf-8")
+
+
+def rewrite(page: Path, rendered: dict[str, str], records: Records) -> None:
+    fill_blocks(page, rendered)
     plot.draw(View(records), page.with_suffix(".png"))

@@ -109,7 +109,8 @@ class Layout:
         scales, features = {}, []
         for position, column in enumerate(request.schema.columns):
             cells = rows[column.name].dropna()
-            if column.kind != "text" and not _count_classes(column):
+            is_binary = column.kind == "number" and set(cells.unique()[:3]) == {0, 1}
+            if column.kind in ("number", "date") and not is_binary:
                 scales[position] = Scale.fit(encode_cells(column, cells))
             if column.name in request.inputs:
                 chosen = featurizers[column.name] if column.name in featurizers else default_featurizers(column, cells)
@@ -131,8 +132,11 @@ class Layout:
 
     @cached_property
     def classes(self) -> np.ndarray:
-        """(columns,) how many classes each has; 0 for numbers, dates and text."""
-        return np.array([_count_classes(column) for column in self.columns])
+        """(columns,) how many classes each has; 0 for text, dates, and numbers other than 0 and 1."""
+        counts = [len(column.levels) if column.kind == "category" else 2 for column in self.columns]
+        classes = np.minimum(counts, MOST_LEVELS + 1)
+        classes[[*self.scales, *self.texts]] = 0
+        return classes
 
     @cached_property
     def texts(self) -> list[int]:
@@ -144,7 +148,7 @@ class Layout:
         for position, column in enumerate(self.columns):
             if column.kind != "text":
                 cells = encode_cells(column, rows[column.name], MOST_LEVELS)
-                scale, known = self.scales.get(position), cells < self.classes[position]
+                scale, known = self.scales.get(position), np.isin(cells, range(self.classes[position]))
                 values[:, position] = scale.standardise(cells) if scale else np.where(known, cells, np.nan)
         blocks = [feature(rows.iloc[:, feature.position]) for feature in self.features]
         texts = {position: rows.iloc[:, position].to_numpy(object, na_value="") for position in self.texts}
@@ -173,12 +177,6 @@ class Layout:
             features.append(Feature(**feature | {"featurizer": known[name].from_dict(feature["featurizer"])}))
         request = Request(**stored["request"] | {"schema": Schema.from_dict(stored["request"]["schema"])})
         return cls(request, {int(position): Scale(**scale) for position, scale in stored["scales"].items()}, features)
-
-
-def _count_classes(column: Column) -> int:
-    if column.kind == "category":
-        return min(len(column.levels), MOST_LEVELS + 1)
-    return 2 if column.kind == "boolean" or column.binary else 0
 
 
 def _is_own(featurizer: Featurizer) -> bool:

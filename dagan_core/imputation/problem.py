@@ -15,6 +15,7 @@ FOLDS = 5
 NEVER_HELD = -1
 MOST_HELD_ROWS = 10_000
 MOST_PASSES = 32
+MOST_CELLS = 10_000_000
 
 Wanted = dict[int, np.ndarray]
 """For each column, the positions of the rows whose cell is to be estimated."""
@@ -52,6 +53,7 @@ class Problem:
     inputs: Inputs
     weights: np.ndarray  # (rows,) with mean 1
     lots: np.ndarray  # (rows,) in [0, 1), equal for duplicate rows
+    hiding: np.ndarray  # (columns, columns) from `learn_hiding`
     held_share: float | None
     seed: int
     deadline: Deadline
@@ -77,7 +79,7 @@ class Problem:
 
     def hidden(self, columns: Sequence[int], rows: np.ndarray) -> np.ndarray:
         """(rows, columns) what to hide so that these rows look like rows that lack `columns`."""
-        return self._draws[rows] < self._hiding[columns].max(0)
+        return self._draws[rows] < self.hiding[columns].max(0)
 
     def validate(self, models: Sequence[Callable[[Inputs, Wanted], Estimates]], columns: list[int]) -> Estimates:
         """The held-out estimates of one model for each fold. A wide table hides several columns in each pass."""
@@ -97,24 +99,20 @@ class Problem:
     def _draws(self) -> np.ndarray:
         return np.random.default_rng(self.seed).random(self.inputs.values.shape, np.float32)
 
-    @cached_property
-    def _hiding(self) -> np.ndarray:
-        """(columns, columns) the chance that an input is hidden when a column is estimated.
 
-        Gaps come together: a row that lacks its colour often lacks its finish too. A model that leaned on the finish
-        would pass validation and then fail, so each input is hidden as far as it goes missing with the column. Where
-        a column has no gaps to learn that from, the other outputs are taken to be missing now and then.
-        """
-        missing = (~self.inputs.observed).astype(np.float32)
-        gaps, together = missing.sum(0), missing.T @ missing
-        present = (len(missing) - gaps).clip(1)[:, None]
-        with_gap, without = together / gaps.clip(1)[:, None], (gaps - together) / present
-        rate = gaps / len(missing)
-        noise = np.sqrt(rate * (1 - rate) * (1 / gaps.clip(1)[:, None] + 1 / present))
-        hiding = np.where(with_gap - without > 3 * noise, (with_gap - without) / (1 - without).clip(1e-6), 0).clip(
-            0, 0.9
-        )
-        outputs = self.layout.outputs
-        hiding[np.ix_(gaps == 0, outputs)] = 1 / len(outputs)
-        np.fill_diagonal(hiding, 1)
-        return hiding
+def learn_hiding(missing: np.ndarray, outputs: list[int]) -> np.ndarray:
+    """(columns, columns) the chance that an input is hidden when a column is estimated, from (rows, columns) gaps.
+
+    Gaps come together: a row that lacks its colour often lacks its finish too. A model that leaned on the finish would
+    pass validation and then fail, so each input is hidden as far as it goes missing with the column. Where a column
+    has no gaps to learn that from, the other outputs are taken to be missing now and then.
+    """
+    missing = missing[:: missing.size // MOST_CELLS + 1].astype(np.float32)
+    gaps, together = missing.sum(0), missing.T @ missing
+    absent, present = gaps.clip(1)[:, None], (len(missing) - gaps).clip(1)[:, None]
+    with_gap, without, rate = together / absent, (gaps - together) / present, gaps / len(missing)
+    noise = np.sqrt(rate * (1 - rate) * (1 / absent + 1 / present))
+    hiding = np.where(with_gap - without > 3 * noise, (with_gap - without) / (1 - without).clip(1e-6), 0).clip(0, 0.9)
+    hiding[np.ix_(gaps == 0, outputs)] = 1 / len(outputs)
+    np.fill_diagonal(hiding, 1)
+    return hiding

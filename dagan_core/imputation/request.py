@@ -88,7 +88,7 @@ def _reads_as_category(column: Column, cells: pd.Series, named: bool, exact: boo
     if column.kind == "text" and named:
         counts = count_texts(cells)
         return len(counts) <= counts.sum() / 2
-    if exact and column.integer and not column.binary:
+    if exact and column.integer:
         counts = count_texts(cells)
         return len(counts) <= min(MOST_CODES, counts.sum() / 5)
     return False

@@ -11,14 +11,14 @@ from dagan_core.imputation.deadline import Deadline
 from dagan_core.imputation.ensemble import Ensemble
 from dagan_core.imputation.featurizers import Featurizer
 from dagan_core.imputation.layout import Layout
-from dagan_core.imputation.problem import Problem
+from dagan_core.imputation.problem import MOST_CELLS, Problem, learn_hiding
 from dagan_core.imputation.request import Request
 from dagan_core.imputation.search import ModelName, choose_held_share, plan, search
 from dagan_core.scoring.cells import quote
 from dagan_core.scoring.errors import InputError
 from dagan_core.settings import Effort
 
-MOST_ROWS, MOST_CELLS, MOST_CHARACTERS = 200_000, 10_000_000, 100_000_000
+MOST_ROWS, MOST_CHARACTERS = 200_000, 100_000_000
 # Reading text and numbers cannot be interrupted, so under a time limit the sample is sized for it, cautiously.
 CELLS_A_SECOND, CHARACTERS_A_SECOND = 200_000, 200_000
 FEWEST_ROWS = 500
@@ -38,13 +38,14 @@ def train_ensemble(
     deadline: Deadline,
 ) -> tuple[Ensemble, list[dict[str, Any]]]:
     """The ensemble, and a record of the trials. `exact` says that a precision is to be promised."""
+    missing = rows.isna().to_numpy()
     chosen = _sample(request, rows, weights, np.random.default_rng(seed), deadline)
     rows, weights = rows.iloc[chosen], weights[chosen] / weights[chosen].mean()
     inputs = Layout.fit(request, rows, featurizers).encode(rows)
     trials = plan(inputs, models, effort)
     lots = (draw_lots(rows, np.zeros(len(rows), int)) + np.random.default_rng(seed).random()) % 1
     held_share = choose_held_share(len(rows), trials, exact)
-    problem = Problem(inputs, weights, lots, held_share, seed, deadline)
+    problem = Problem(inputs, weights, lots, learn_hiding(missing, inputs.layout.outputs), held_share, seed, deadline)
     fits, records = search(problem, trials, effort == "best")
     return Ensemble.assemble(problem, fits, rows), records
 

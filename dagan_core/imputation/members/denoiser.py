@@ -13,7 +13,7 @@ from dagan_core.imputation.layout import Feature, Inputs, Layout
 from dagan_core.neural.layers import linear
 from dagan_core.neural.runtime import normal
 
-WAVES = 4  # cosines of a number's rank, which let the network tell close values apart
+WAVES = 7  # cosines of a number's rank, which let the network tell close values apart
 TEXT_WIDTH = 32
 
 
@@ -59,7 +59,7 @@ class Denoiser(nn.Module):
         shapes = torch.ones(*numbers.shape, 3 + WAVES, dtype=dtype)
         shapes[..., 1] = torch.from_numpy(numbers / np.hypot(1, numbers / 6))
         shapes[..., 2] = torch.from_numpy(ndtri(ranks))
-        shapes[..., 3:] = 0.5 * torch.cos(
+        shapes[..., 3:] = 0.6 * torch.cos(
             torch.tensor(ranks, dtype=dtype)[..., None] * torch.pi * torch.arange(2, 2 + WAVES)
         )
         classes = torch.from_numpy(np.nan_to_num(inputs.values[:, self.categories]).astype(int))

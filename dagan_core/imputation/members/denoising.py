@@ -79,7 +79,9 @@ def _train(
 
     batch, shown, asked = draw(torch.from_numpy(np.flatnonzero(problem.fold == fold)[:2_000]))
     size = min(BATCH, max(64, len(rows) // 2))
-    steps = max(20, int(design.length * np.clip(4.5 * len(rows) ** 0.5, 60, 3_000)))
+    steps = max(
+        20, int(design.length * np.clip(0.33 * len(rows) ** 0.5 * np.clip(len(layout.columns), 8, 20), 60, 4_000))
+    )
     optimiser, best, state, checked = Soap(denoiser.parameters(), design.decay), np.inf, {}, 0
     progress, step = 0.0, 0
     while progress < 1:

@@ -19,6 +19,7 @@ from dagan_core.scoring.manifest import read_manifest, write_manifest
 MOST_NUMBERS = 64
 MOST_ROWS = 4_000
 ROUNDS = 8
+PATIENCE = 8  # over the number of columns: doublings that may fail in a row, as they do before a curve is resolved
 CELLS_AT_ONCE = 2_000_000
 
 
@@ -88,7 +89,7 @@ def fit_mixtures(problem: Problem, outputs: list[int], design: MixtureDesign) ->
     folds = [random.permutation(np.flatnonzero(problem.fold != fold))[:MOST_ROWS] for fold in range(problem.folds)]
     points = [problem.inputs.values[np.ix_(rows, columns)] for rows in folds]
     completed = [np.nan_to_num(each) for each in points]
-    mixtures, held, best, components = [], [], np.inf, 1
+    mixtures, held, best, components, failures = [], [], np.inf, 1, 0
     while components == 1 or components <= min(design.most_components, len(folds[0]) / (2 * len(columns) + 4)):
         fitted = []
         for fold, rows in enumerate(folds):
@@ -100,7 +101,8 @@ def fit_mixtures(problem: Problem, outputs: list[int], design: MixtureDesign) ->
         held.append(estimates)
         misses = [estimates[j][0, :, 0] - problem.inputs.values[problem.held(j), j] for j in outputs]
         error = sum(np.sqrt(np.mean(each**2)) for each in misses if len(each))
-        if error > best * (1.02 if components == 2 else 1):
+        failures = 0 if error < 0.995 * best else failures + 1
+        if failures > PATIENCE // len(columns) + (components == 2):
             break
         best, components = min(best, error), 2 * components
     views = {column: np.concatenate([estimates[column] for estimates in held]) for column in outputs}

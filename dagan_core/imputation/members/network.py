@@ -16,7 +16,7 @@ class NetworkDesign:
     length: float = 1.0  # of training, as a multiple of what the table's size suggests
     width: int = 128
     depth: int = 3
-    rate: float = 0.012
+    rate: float = 0.015
     decay: float = 0.1
     hiding: float = 0.25  # the mean share of a row's cells that is hidden in training
 

@@ -1,0 +1,123 @@
+"""The tables that are imputed, the cells that are hidden in them, and the error of a filling."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets
+
+from benchmarks.cases import data_folder
+from dagan_core.injection import Mechanism, inject
+
+ROWS = 8_000
+TABLES = ("adult", "california_housing", "eyestate", "letter", "magic", "weather_aus", "employee_salaries")
+SMALL_SETS = {
+    "make_low_rank_matrix": lambda: datasets.make_low_rank_matrix(1000, 10, effective_rank=5, random_state=0),
+    "make_swiss_roll": lambda: np.column_stack(datasets.make_swiss_roll(1000, random_state=0)),
+    "load_diabetes": lambda: datasets.load_diabetes().data,
+    "load_wine": lambda: datasets.load_wine().data,
+    "load_breast_cancer": lambda: datasets.load_breast_cancer().data,
+    "load_linnerud": lambda: datasets.load_linnerud().data,
+}
+SMALL_MASKS = 5
+
+
+@dataclass(frozen=True)
+class Case:
+    table: str
+    mechanism: Mechanism
+    percent: int
+    seed: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.table}-{self.mechanism}-{self.percent}"
+
+    @property
+    def truth(self) -> pd.DataFrame:
+        if self.table in SMALL_SETS:
+            return pd.DataFrame(SMALL_SETS[self.table]()).add_prefix("x")
+        return read_public(self.table).sample(ROWS, random_state=0).reset_index(drop=True)
+
+    def with_gaps(self) -> pd.DataFrame:
+        return inject(self.truth, self.mechanism, self.percent / 100, random_state=self.seed)
+
+    def errors(self, filled: pd.DataFrame) -> dict[str, dict[str, float]]:
+        """By column that `filled` has: RMSE in standard deviations, or the share of wrong categories."""
+        truth = self.truth
+        hidden = self.with_gaps().isna() & truth.notna()
+        errors: dict[str, dict[str, float]] = {"numbers": {}, "categories": {}}
+        for name in filled.columns[hidden[filled.columns].any()]:
+            cells = hidden[name]
+            if is_category(truth[name]):
+                kind, error = "categories", (filled[name].astype(object) != truth[name])[cells].mean()
+            else:
+                misses = (as_numbers(filled[name]) - as_numbers(truth[name]))[cells].to_numpy()
+                kind, error = "numbers", np.sqrt(np.mean(misses**2)) / as_numbers(truth[name]).std()
+            errors[kind][name] = round(float(error), 4)
+        return errors
+
+
+@dataclass(frozen=True)
+class TextCase:
+    """One category to fill from text alone, in rows that were not trained on."""
+
+    table: str
+    column: str
+    inputs: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.table}: {self.column} from {' and '.join(self.inputs)}"
+
+    def split(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        columns = [self.column, *self.inputs]
+        if self.table == "products":
+            return read_public("products_train")[columns], read_public("products_test")[columns]
+        rows = read_public(self.table)[columns].dropna().sample(frac=1, random_state=0)
+        return rows[: len(rows) * 3 // 4], rows[len(rows) * 3 // 4 :]
+
+
+PRODUCTS = [TextCase("products", column, ("title", "text")) for column in ("color", "finish")]
+TEXT_CASES = [
+    *PRODUCTS,
+    TextCase("products", "color", ("title",)),
+    TextCase("employee_salaries", "department", ("employee_position_title",)),
+    TextCase("employee_salaries", "assignment_category", ("employee_position_title", "division")),
+    TextCase("employee_salaries", "gender", ("employee_position_title", "division")),
+]
+
+
+def table_cases() -> list[Case]:
+    mechanisms: tuple[Mechanism, ...] = ("mcar", "mar")
+    return [Case(table, mechanism, 30) for mechanism in mechanisms for table in TABLES]
+
+
+def small_cases() -> list[Case]:
+    mechanisms: tuple[Mechanism, ...] = ("mcar", "mar", "mnar")
+    return [
+        Case(table, mechanism, percent, seed)
+        for seed in range(SMALL_MASKS)
+        for table in SMALL_SETS
+        for mechanism in mechanisms
+        for percent in (10, 30)
+    ]
+
+
+@cache
+def read_public(name: str) -> pd.DataFrame:
+    """A table from the folder that `DAGAN_DATA` names."""
+    table = pd.read_parquet(next(data_folder().glob(f"*/{name}.parquet")))
+    if "date_first_hired" in table:  # the peers cannot read dates from text
+        table["date_first_hired"] = pd.to_datetime(table["date_first_hired"], format="%m/%d/%Y")
+    return table
+
+
+def is_category(cells: pd.Series) -> bool:
+    return cells.dtype.kind not in "iufM"
+
+
+def as_numbers(cells: pd.Series) -> pd.Series:
+    """Floats; a date becomes days."""
+    return (cells - pd.Timestamp(0)) / pd.Timedelta(days=1) if cells.dtype.kind == "M" else cells.astype(float)

@@ -1,0 +1,80 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from dagan.tasks.imputation_settings import ImputeSettings
+from dagan_core import InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Heavy parcels go to depot 007, light ones to 042. The first row lacks its depot, and the second its size."""
+    weights = np.random.default_rng(0).uniform(1, 9, 36).round(2)
+    weights[:2] = 8.5, 2.0
+    rows = [[f"{w:.2f}", f"{10 * w:.0f}", "007" if w > 5 else "042", ""] for w in weights]
+    rows[0][2] = rows[1][1] = ""
+    path = tmp_path / "parcels.csv"
+    path.write_text("\n".join(map(",".join, [["weight", "size", "<b>depot", "note"], *rows])) + "\n")
+    return path
+
+
+@pytest.fixture
+def impute(home, name):
+    from dagan.flows.impute import impute
+
+    return lambda file, out, **more: impute(ImputeSettings(file=str(file), out=str(out), **{"name": name} | more))
+
+
+def test_the_flow_fills_registers_once_and_serves(impute, table, tmp_path, registry):
+    from mlflow import pyfunc
+
+    first, again = (impute(table, tmp_path / "out.csv") for _ in range(2))
+    before, after = table.read_text().splitlines(), (tmp_path / "out.csv").read_text().splitlines()
+    assert after[1:3] == ["8.50,85,007,", "2.00,20,042,"]
+    assert after[:1] + after[3:] == before[:1] + before[3:]
+    assert (first.version, again.version, registry.holder("champion")) == (1, 1, 1)
+    assert first.columns["size"].quality.verdict == "beats the mean"
+    assert first.notes == ['Column "note" keeps its 36 gaps: it has no observed value to learn from.']
+    served = registry.load(1, lambda folder: pyfunc.load_model(str(folder)))
+    assert served.predict(pd.DataFrame({"weight": [1.5], "size": [15]}))["<b>depot"].tolist() == ["042"]
+
+
+def test_a_failed_run_leaves_its_input_alone(impute, table, monkeypatch):
+    before = table.read_bytes()
+    with pytest.raises(InputError, match=r'parcels\.csv: column "note" cannot be filled'):
+        impute(table, table, imputer={"columns": ["note"]})
+    monkeypatch.setattr("dagan.flows.impute.record_run", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        impute(table, table)
+    assert table.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"), [(lambda w: 1000 * w, '"weight"'), (lambda w: w.mask(w > 7, -999), "-999.*--missing")]
+)
+def test_a_table_unlike_the_training_table_is_refused(impute, table, tmp_path, weights, message):
+    rows = pd.read_csv(table, dtype={"<b>depot": str})
+    rows.assign(weight=weights(rows["weight"])).to_csv(tmp_path / "other.csv", index=False)
+    with pytest.raises(InputError, match=message):
+        impute(tmp_path / "other.csv", tmp_path / "out.csv", train=str(table))
+
+
+def test_the_command_fills_without_keeping_anything(dagan, table, tmp_path, bare_environment):
+    arguments = ["impute", table, "--out", "out.parquet", "--column", "size", "--no-register", "--json"]
+    done = dagan(*arguments, cwd=tmp_path, env=bare_environment)
+    assert json.loads(done.stdout)["columns"]["size"]["filled"] == 1, done.stderr
+    assert pd.read_parquet(tmp_path / "out.parquet")["size"][1] == 20
+    assert {path.name for path in tmp_path.iterdir()} == {"parcels.csv", "out.parquet"}
+
+
+@pytest.mark.slow
+def test_the_command_runs_the_flow_and_refuses_with_status_2(dagan, home, table, tmp_path, name):
+    done = dagan("impute", table, "--out", tmp_path / "out.csv", "--name", name)
+    assert "Filled 2 of 38 gaps" in done.stdout, done.stderr
+    refused = dagan("impute", table, "--out", tmp_path / "out.csv", "--column", "sise")
+    assert (refused.returncode, "Traceback" in refused.stderr) == (2, False)
+    assert 'Did you mean "size"' in refused.stderr
