@@ -1,5 +1,6 @@
 """Compare the candidate with the unadapted model and the champion, on every target and on the source."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -114,7 +115,9 @@ def _judge(
         except (ValueError, KeyError, TypeError) as error:
             if role != "champion":
                 raise
-            raise _ChampionFault(str(error)) from error
+            # The reason goes to the registry, and the rest of such a message tends to quote the user's cells.
+            opening = re.split(r"[:(\[{'\n]", str(error), maxsplit=1)[0].strip()
+            raise _ChampionFault(opening or type(error).__name__) from error
 
     losses = {role: resampled.means(row_losses(labels, answer.proba)) for role, answer in answers.items()}
     allowances = dict.fromkeys(answers.keys() - {"candidate"}, 0.0)

@@ -8,7 +8,7 @@ from dagan_core.evaluation.results import Judgement
 
 ENOUGH_ROWS = 100
 LARGEST_TWO_SAMPLE_AUC = 0.8
-_LEAST_GENERATED_SHARE = 0.25
+_SHARE_FOR_GAPS = 0.25
 
 
 def labels_outrank(measured: Judgement) -> bool:
@@ -36,7 +36,7 @@ def flattery(candidate: np.ndarray, rival: np.ndarray, invented_share: float) ->
 
     On rows wholly of its own making, a model beats any rival by construction: by the Kullback-Leibler divergence
     between their probabilities, both of shape (rows, classes). Judging rows are only partly of its making, so it is
-    charged that part: the share of cells invented, and never under a quarter, since the gaps are always generated.
+    charged that part: the share of cells invented, and a quarter of the rest, since the gaps are generated too.
     """
     divergence = rel_entr(candidate, np.maximum(rival, SMALLEST_PROBABILITY)).sum() / max(len(candidate), 1)
-    return max(invented_share, _LEAST_GENERATED_SHARE) * max(float(divergence), 0.0)
+    return (invented_share + _SHARE_FOR_GAPS * (1 - invented_share)) * max(float(divergence), 0.0)

@@ -27,7 +27,7 @@ class Gaps(BaseModel):
         return {
             "no gaps": "",
             "all missing": "empty",
-            "nothing": "looks random",
+            "nothing": "random",
             "other columns": f"follows {', '.join(driver.column for driver in self.drivers)}",
             "own value": "follows its own value",
         }[self.depends_on]

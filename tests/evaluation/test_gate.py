@@ -168,7 +168,7 @@ def test_a_models_own_threshold_sets_its_f1():
 
 class OfAnotherTable(Logistic):
     def predict_proba(self, frame):
-        raise InputError("this looks like another table")
+        raise InputError('column "a" holds text in 3 rows (row 2: "Ada Lovelace"). Expected numbers.')
 
 
 class CannotTakeGaps(Logistic):
@@ -181,3 +181,4 @@ def test_a_champion_that_cannot_be_scored_stays_until_a_person_decides(champion)
     decision = decide(run(Logistic(), champion), GateSettings())
     assert (decision.promoted, decision.outcome) == (False, "inconclusive")
     assert "dagan promote" in decision.reason
+    assert "Ada" not in decision.reason
