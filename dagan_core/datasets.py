@@ -44,7 +44,7 @@ class Source:
     @classmethod
     def prepare(cls, frame: pd.DataFrame, schema: Schema) -> Self:
         assert schema.label is not None
-        rows, labels = schema.coerce(frame).reset_index(drop=True), _read_labels(frame, schema.label)
+        rows, labels = schema.coerce(frame).reset_index(drop=True), _read_labels(frame, schema)
         training = cls(Encoding(schema), rows, labels).training
         encoding = fit_encoding(schema, rows[training], labels[training])
         if not encoding.columns:
@@ -120,7 +120,7 @@ class Target:
         if frame.empty:
             raise InputError("A target has no rows.")
         rows = source.schema.coerce(frame).reset_index(drop=True)
-        return cls(source.encoding, rows, _read_labels(frame, source.schema.label))
+        return cls(source.encoding, rows, _read_labels(frame, source.schema))
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -147,8 +147,10 @@ class Target:
         return cls(encoding, *_load_rows(folder, encoding.schema))
 
 
-def _read_labels(frame: pd.DataFrame, label: Label) -> np.ndarray:
-    return label.encode(frame[label.name]) if label.name in frame else np.full(len(frame), UNLABELLED)
+def _read_labels(frame: pd.DataFrame, schema: Schema) -> np.ndarray:
+    assert schema.label is not None
+    position = schema.locate(frame).get(schema.label.name)
+    return np.full(len(frame), UNLABELLED) if position is None else schema.label.encode(frame.iloc[:, position])
 
 
 def draw_lots(rows: pd.DataFrame, labels: np.ndarray) -> np.ndarray:

@@ -1,31 +1,73 @@
-"""How much each stage trains, from the effort asked for."""
+"""How much each stage trains, for each effort."""
 
-import os
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 
 from dagan_core.settings import Effort
 
 
 @dataclass(frozen=True)
 class Plan:
-    chains: int  # independent mixtures, which together are the data generator
+    """Upper bounds. Small tables use less, and what stops improving stops early."""
+
+    generator_rows: int  # sampled from each of the two tables
+    masked_steps: int  # of the data generator's network
+    chains: int  # mixtures, each from its own start
     sweeps: int  # of stochastic EM, in each chain
-    components: int  # at most, for two classes
-    masked_steps: int
-    generator_rows: int  # of each table, at most
+    components: int  # of each mixture, for a few classes
     mask_steps: int
-    adversarial_steps: int  # at most
-    copies: int  # of the source, at most
-    tree_rows: int  # at most, unless the source itself has more
-    trees: int  # at most, in one booster
+    adversarial_steps: int
+    copies: int  # of the source, for each target
+    tree_rows: int  # of those copies, for all targets together, unless the source itself has more
+    trees: int  # in one booster
     tree_rate: float
     network_steps: int
     network_width: int
 
 
 PLANS: dict[Effort, Plan] = {
-    "fast": Plan(2, 30, 48, 150, 6_000, 120, 0, 4, 12_000, 300, 0.25, 400, 96),
-    "default": Plan(4, 90, 96, 400, 10_000, 300, 150, 8, 32_000, 1_000, 0.1, 1_600, 128),
-    "best": Plan(12, 150, 128, 1_500, 20_000, 600, 400, 12, 80_000, 4_000, 0.05, 4_000, 192),
+    "fast": Plan(
+        generator_rows=6_000,
+        masked_steps=120,
+        chains=2,
+        sweeps=30,
+        components=48,
+        mask_steps=100,
+        adversarial_steps=0,
+        copies=4,
+        tree_rows=12_000,
+        trees=260,
+        tree_rate=0.2,
+        network_steps=350,
+        network_width=96,
+    ),
+    "default": Plan(
+        generator_rows=10_000,
+        masked_steps=400,
+        chains=4,
+        sweeps=90,
+        components=96,
+        mask_steps=250,
+        adversarial_steps=150,
+        copies=8,
+        tree_rows=32_000,
+        trees=1_000,
+        tree_rate=0.1,
+        network_steps=1_500,
+        network_width=128,
+    ),
+    "best": Plan(
+        generator_rows=20_000,
+        masked_steps=1_500,
+        chains=12,
+        sweeps=150,
+        components=128,
+        mask_steps=600,
+        adversarial_steps=400,
+        copies=12,
+        tree_rows=64_000,
+        trees=3_000,
+        tree_rate=0.06,
+        network_steps=4_000,
+        network_width=192,
+    ),
 }
-PLANS["default"] = replace(PLANS["default"], **{f.name: f.type(os.environ[f.name]) for f in fields(Plan) if f.name in os.environ})

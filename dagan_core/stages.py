@@ -20,7 +20,9 @@ __all__ = ["Candidate", "augment", "fit_unadapted", "load_generators", "retrain"
 AnyGenerators = Generators | paper.PaperGenerators
 
 
-def train_generators(source: Source, target: Target, settings: MethodSettings, progress: Progress = None) -> AnyGenerators:
+def train_generators(
+    source: Source, target: Target, settings: MethodSettings, progress: Progress = None
+) -> AnyGenerators:
     """Train the mask GAN and the data GAN. They never see the target's labels."""
     if settings.method == "paper":
         return run_torch([lambda: paper.train_generators(source, target, settings, progress)])[0]

@@ -4,17 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import xlogy
 
 from dagan_core.classifiers.tuning import Tuning
 from dagan_core.datasets import Source
-from dagan_core.generators.chain import E
 from dagan_core.scoring.model import Member, Model, Vote
 from dagan_core.scoring.network import softmax
 
 SMALLEST_WEIGHT = 0.04
-WEIGHT_PRIOR, SHARPNESS_PRIOR = E("WP", 3.0), E("SP", 20.0)  # nats that pull weights towards even, and sharpness towards 1
+WEIGHT_PRIOR, SHARPNESS_PRIOR = 5.0, 20.0  # nats that pull weights towards even, and sharpness towards 1
 RARE = 0.15
-TRUSTED_TWO_SAMPLE_AUC, PREMIUM = 0.7, E("PM", 0.1)
+TRUSTED_TWO_SAMPLE_AUC, PREMIUM = 0.7, 0.1
+LEAST_PREMIUM, STEADYING_ROWS = 0.003, 100
 
 
 def blend(members: list[Member], tuning: Tuning, rows: int) -> list[Vote]:
@@ -47,15 +48,19 @@ def hedge(adapted: Model, unadapted: Model, tuning: Tuning, rows: int, two_sampl
     """The adapted model, the unadapted one or a blend, and the unadapted one's share.
 
     Tuning rows come from the generators, and so flatter the adapted model. The unadapted one therefore gets as large a
-    share, up to a half, as fits in a premium: one nat over all tuning rows, and up to 3% of the loss where the
-    augmented rows are easy to tell from the target's. It gets more than half only by doing better.
+    share, up to a half, as fits in a premium: 0.3% of the loss, and up to 3% more where the augmented rows are easy to
+    tell from the target's. It gets more than half only by doing better.
     """
     share = 0.5
     if tuning.enough:
-        ours, theirs = (tuning.right(model.probabilities(tuning.values)) for model in (adapted, unadapted))
+        ours, theirs = (model.probabilities(tuning.values) for model in (adapted, unadapted))
+        # A few labels would pick a share by luck, so they are steadied with the adapted model's own beliefs.
+        truth = (rows * np.eye(ours.shape[1])[tuning.labels] + STEADYING_ROWS * ours) / (rows + STEADYING_ROWS)
         shares = np.linspace(0, 1, 11)
-        losses = -np.log(ours + shares[:, None] * (theirs - ours)) @ tuning.weights
-        affordable = losses.min() * (1 + PREMIUM * max(0, two_sample_auc - TRUSTED_TWO_SAMPLE_AUC)) + E("PN", 1) / rows
+        losses = np.array(
+            [-xlogy(truth, ours + part * (theirs - ours) + 1e-9).sum(1) @ tuning.weights for part in shares]
+        )
+        affordable = losses.min() * (1 + LEAST_PREMIUM + PREMIUM * max(0, two_sample_auc - TRUSTED_TWO_SAMPLE_AUC))
         share = float(max(shares[losses.argmin()], min(0.5, shares[losses <= affordable].max())))
     parts = [(adapted, 1 - share), (unadapted, share)]
     votes = [replace(vote, weight=vote.weight * part) for model, part in parts if part for vote in model.votes]

@@ -43,7 +43,7 @@ def join(parts: list[Rows]) -> Rows:
 
 def source_group(source: Source) -> Group:
     rows = Rows(source.values, source.labels)
-    return Group(rows[source.training], rows[source.tuning])
+    return Group(rows[source.training], rows[source.tuning][:: 1 + int(source.tuning.sum()) // (4 * MOST_TUNING_ROWS)])
 
 
 def adapted_groups(
@@ -51,11 +51,11 @@ def adapted_groups(
 ) -> list[Group]:
     """Each target's copies of the source, then the source itself, then each target's own labelled rows.
 
-    The copies come to `budget` rows in all, or more where the source is larger or the targets are many.
+    One target's copies come to `budget` rows, or to one whole copy of a larger source. Several share a few times that.
     """
     random, real = np.random.default_rng(seed), int(source.training.sum())
-    each = max(budget // len(targets), real // len(targets), min(real, budget // 8))
-    tuning_each = max(MOST_TUNING_ROWS // len(targets), FEWEST_TUNING_ROWS_EACH, int(source.tuning.sum()) // 4)
+    each = max(int(budget / len(targets) ** 0.5), real // len(targets))
+    tuning_each = max(MOST_TUNING_ROWS // len(targets), FEWEST_TUNING_ROWS_EACH, min(MOST_TUNING_ROWS, real // 50))
 
     def copies(made: Augmented, chosen: np.ndarray, count: int) -> Rows:
         """Whole copies first, so that as many different rows as possible are among them."""

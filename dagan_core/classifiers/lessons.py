@@ -27,7 +27,9 @@ class Lesson:
     ) -> tuple[Member, float]:
         floors = None
         if objective == "excess" and len(self.groups) > 1:
-            alone = (self.learner.fit(source, [group], Attention([1]), seed, lambda _: report(0)) for group in self.groups)
+            alone = (
+                self.learner.fit(source, [group], Attention([1]), seed, lambda _: report(0)) for group in self.groups
+            )
             floors = [loss for _, loss in alone]
         attention = Attention([group.share for group in self.groups], objective, floors)
         return self.learner.fit(source, self.groups, attention, seed, report)

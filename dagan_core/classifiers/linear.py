@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-import torch.nn.functional as F
+from sklearn.linear_model import LogisticRegression
 
 from dagan_core.classifiers.groups import Attention, Group, join
 from dagan_core.classifiers.inputs import fit_inputs
@@ -13,12 +12,10 @@ from dagan_core.classifiers.tuning import Tuning
 from dagan_core.datasets import Source
 from dagan_core.scoring.network import Network
 
-ITERATIONS = 40
-
 
 @dataclass(frozen=True)
 class Linear:
-    penalty: float = 8.0  # nats for a weight of 1, against the loss of all source rows
+    penalty: float = 6.0  # on squared weights, against the summed loss of the source's rows
 
     def fit(
         self, source: Source, groups: list[Group], attention: Attention, seed: int, report: Callable[[float], None]
@@ -26,20 +23,15 @@ class Linear:
         """The model and its tuning loss. The groups count by their shares, whatever the objective."""
         training, tuning = join([group.training for group in groups]), Tuning(groups)
         inputs, sizes = fit_inputs(training.values, source.encoding.codes), [len(group.training) for group in groups]
-        features, labels = torch.from_numpy(inputs(training.values)), torch.from_numpy(training.labels)
-        shares = torch.from_numpy(np.repeat(attention.shares / sizes, sizes)).float()
-        weight = torch.zeros(source.classes, inputs.width, requires_grad=True)
-        bias = torch.zeros(source.classes, requires_grad=True)
-        optimiser = torch.optim.LBFGS([weight, bias], max_iter=ITERATIONS, history_size=8, line_search_fn="strong_wolfe")
-
-        def loss() -> torch.Tensor:
-            optimiser.zero_grad()
-            fit = F.cross_entropy(F.linear(features, weight, bias), labels, reduction="none") @ shares
-            total = fit + self.penalty * weight.square().sum() / int(source.training.sum())
-            total.backward()
-            return total
-
-        optimiser.step(loss)
+        # Every class must have an output, even one that the sampled copies lack; a light, blank row each ensures it.
+        features = np.r_[inputs(training.values), np.zeros((source.classes, inputs.width), np.float32)]
+        labels = np.r_[training.labels, np.arange(source.classes)]
+        weights = np.r_[
+            np.repeat(attention.shares / sizes, sizes) * source.training.sum(), np.full(source.classes, 0.1)
+        ]
+        fitted = LogisticRegression(C=1 / self.penalty, tol=1e-3, max_iter=500).fit(features, labels, weights)
+        weight, bias = np.zeros((source.classes, inputs.width)), np.zeros(source.classes)
+        weight[-len(fitted.coef_) :], bias[-len(fitted.coef_) :] = fitted.coef_, fitted.intercept_
+        network = Network(inputs, [weight], [bias])
         report(1.0)
-        network = Network(inputs, [weight.detach().numpy()], [bias.detach().numpy()])
         return network, attention.judge(tuning.group_losses(network.logits(tuning.values))) if tuning.enough else 0.0

@@ -85,7 +85,9 @@ class Perceptron:
 class _Keeper:
     """The running average of a network's weights, and the best that average has been."""
 
-    def __init__(self, network: nn.Module, inputs: NetworkInputs, tuning: Tuning, attention: Attention, rows: int) -> None:
+    def __init__(
+        self, network: nn.Module, inputs: NetworkInputs, tuning: Tuning, attention: Attention, rows: int
+    ) -> None:
         self.best = self.average = copy.deepcopy(network).requires_grad_(False)
         self.features = torch.from_numpy(inputs(tuning.values)).to(next(network.parameters()).device)
         self.tuning, self.attention, self.every = tuning, attention, int(np.clip(rows // 300, 3, 50))

@@ -18,7 +18,6 @@ from dagan_core.classifiers.perceptron import Perceptron
 from dagan_core.classifiers.search import search
 from dagan_core.classifiers.tuning import Tuning
 from dagan_core.datasets import Source, Target
-from dagan_core.generators.chain import E
 from dagan_core.generators.mixtures import Mixtures
 from dagan_core.generators.pair import Generators
 from dagan_core.neural.runtime import choose_device, run_torch
@@ -68,6 +67,8 @@ def retrain(
     if not targets:
         return Candidate(unadapted, 1.0)
     targets, trials = dict(sorted(targets.items())), []
+    if len(targets) == 1:
+        settings = settings.model_copy(update={"objective": "erm"})
     paper, plan = settings.method == "paper", PLANS[settings.effort]
     budget = len(targets) * len(source.labels) if paper else plan.tree_rows
     groups = adapted_groups(source, targets, augmented, budget, settings.seed)
@@ -76,7 +77,9 @@ def retrain(
     elif paper:  # the publication trains on the augmented rows alone, without the source as it is
         return Candidate(_fit_paper(source, groups[: len(targets)] + groups[len(targets) + 1 :], settings), 0.0)
     else:
-        lessons = _lessons(source, groups, settings, _endless_groups(source, groups, [generators[name] for name in targets]))
+        lessons = _lessons(
+            source, groups, settings, _endless_groups(source, groups, [generators[name] for name in targets])
+        )
         members = _teach(source, lessons, settings, progress)
         if settings.effort == "best":
             found, tried = search(source, lessons, settings)
@@ -87,7 +90,6 @@ def retrain(
     adapted = Model(source.encoding, blend(members, tuning, rows))
     doubt = float(np.mean([augmented[name].two_sample_auc for name in targets]))
     model, share = hedge(adapted, unadapted, tuning, rows, doubt)
-    global LAST; LAST = members, adapted, tuning, rows, doubt
     return Candidate(set_threshold(model, source, tuning), share, trials)
 
 
@@ -98,7 +100,9 @@ def _lessons(
     plan, rows, many = PLANS[settings.effort], int(source.training.sum()), source.classes > MANY_CLASSES
     device = choose_device(settings, sum(group.training.values.size for group in groups))
     if endless:
-        network = Perceptron(plan.network_steps, plan.network_width, device, rate=E("GR", 0.012), decay=E("GD", 0.03), depth=3)
+        # Each further pattern of gaps is more to learn, and a small source has less to teach.
+        steps = round(plan.network_steps * min(3, (len(endless) - 1) ** 0.6) * min(1, rows / 3_000) ** 0.5)
+        network = Perceptron(steps, plan.network_width, device, rate=0.012, decay=0.03, depth=3)
     else:
         steps = max(plan.network_steps // 4, min(plan.network_steps * 4, rows // 100))
         network = Perceptron(steps, plan.network_width, device, decay=min(4.0, 90 / rows**0.5))
@@ -123,8 +127,13 @@ def _endless_groups(source: Source, groups: list[Group], generators: list[Genera
     if 2 * len(able) < len(generators):
         return []
     first = able[0][1]
-    endless = [replace(group, generate=partial(pair.generate, pair.target_masks, source.encoding)) for group, pair in able]
-    return [*endless, replace(groups[len(generators)], generate=partial(first.generate, first.source_masks, source.encoding))]
+    endless = [
+        replace(group, generate=partial(pair.generate, pair.target_masks, source.encoding)) for group, pair in able
+    ]
+    return [
+        *endless,
+        replace(groups[len(generators)], generate=partial(first.generate, first.source_masks, source.encoding)),
+    ]
 
 
 def _teach(source: Source, lessons: list[Lesson], settings: MethodSettings, progress: Progress = None) -> list[Member]:

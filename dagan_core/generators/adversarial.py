@@ -13,6 +13,7 @@ from dagan_core.generators.mixtures import Mixtures
 from dagan_core.generators.pair import Curves, Generators
 from dagan_core.generators.pairing import Pairing
 from dagan_core.generators.players import MixturesPlayer, NetworkPlayer, Proposal
+from dagan_core.neural.optimiser import Soap
 from dagan_core.neural.runtime import integers, seeded, uniform
 from dagan_core.two_sample import two_sample_auc
 
@@ -58,10 +59,8 @@ class _Game:
         rows = pairing.domains.nonzero()[:, 0]  # already in random order
         self.held, self.training = rows.tensor_split([min(len(rows) // 2, MOST_TEST_ROWS)])
         self.critics = {name: Critic(self._real(rows[:1])[0].shape[1], self.random) for name in ("data", "mask")}
-        self.optimiser = torch.optim.Adam(
-            [{"params": self.player.parameters, "lr": self.player.rate}, {"params": self.masks.parameters(), "lr": MASK_RATE}],
-            betas=(0.5, 0.99),
-        )
+        self.data_optimiser = Soap(self.player.parameters, rotate=False)
+        self.mask_optimiser = Soap(self.masks.parameters(), rotate=False)
         self.curves: Curves = defaultdict(list)
 
     def play(self, step: int) -> None:
@@ -73,11 +72,13 @@ class _Game:
             self._record(f"{name}_critic_distance", step, critic.learn(*pair))
         if step < 0:
             return
-        losses = {name: -critic.network(view).mean() for (name, critic), view in zip(self.critics.items(), fake, strict=True)}
+        losses = {
+            name: -critic.network(view).mean() for (name, critic), view in zip(self.critics.items(), fake, strict=True)
+        }
         anchor = self.player.anchor() + self.masks.loss(self.completed[rows], self.missing[rows], len(self.training))
-        self.optimiser.zero_grad()
         (losses["data"] + losses["mask"] + ANCHOR * anchor).backward()
-        self.optimiser.step()
+        self.data_optimiser.apply(self.player.rate)
+        self.mask_optimiser.apply(MASK_RATE)
         for name, loss in losses.items():
             self._record(f"{name}_generator_loss", step, loss.item())
 
@@ -91,12 +92,16 @@ class _Game:
         codec, real = self.pairing.codec, self.pairing.cells[self.held]
         cells = self.player.propose(min(len(real), len(self.pairing.sampled))).cells
         fake = cells.masked_fill(self.masks.draw(cells, uniform(cells.shape, self.random)), MISSING)
-        score = two_sample_auc(codec.decode(real.numpy()), codec.decode(fake.numpy()), codec.categorical, self.pairing.seed)
+        score = two_sample_auc(
+            codec.decode(real.numpy()), codec.decode(fake.numpy()), codec.categorical, self.pairing.seed
+        )
         self.curves["two_sample_auc"].append((CRITIC_STEPS + step, score))
         return score
 
     def _real(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        return views(Proposal(self.completed[rows]), self.missing[rows].float(), self.pairing.layout, self.pairing.tokens)
+        return views(
+            Proposal(self.completed[rows]), self.missing[rows].float(), self.pairing.layout, self.pairing.tokens
+        )
 
     def _fake(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Generated rows for the data critic (equation 5). The target's `rows` with generated gaps for the other."""

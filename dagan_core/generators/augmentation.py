@@ -57,7 +57,10 @@ def _remask(
 
 def _complete(generators: Generators, source: Source, rows: np.ndarray, number: int, random: torch.Generator) -> Tensor:
     """(rows, width) cells. Rows that do not train are completed with their labels only in the share `credit`."""
-    cells, labels = torch.from_numpy(generators.codec.encode(source.values[rows])), torch.from_numpy(source.labels[rows])
+    cells, labels = (
+        torch.from_numpy(generators.codec.encode(source.values[rows])),
+        torch.from_numpy(source.labels[rows]),
+    )
     if not (cells == MISSING).any():
         return cells
     start, training = None, torch.from_numpy(source.training[rows])

@@ -1,7 +1,5 @@
 """A Markov chain over the gaps of a table: the engine of the data generator's warm start, and of completion."""
 
-import os
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -10,11 +8,12 @@ from dagan_core.datasets import UNLABELLED
 from dagan_core.generators.codec import MISSING
 from dagan_core.generators.layout import Layout
 from dagan_core.generators.mixture import Mixture
+from dagan_core.generators.selection import MOST_SEGMENTS
 from dagan_core.neural.runtime import choose, normal, uniform
 
-E = lambda k, v: float(os.environ.get(k, v))
-OVERSHOOT = E("OV", 0.7)  # over-relaxation (Adler, 1981): correlated gaps mix faster when a draw crosses its mean
-SMALLEST_VARIANCE = E("SV", 0.002)
+OVERSHOOT = 0.7  # over-relaxation (Adler, 1981): correlated gaps mix faster when a draw crosses its mean
+SMALLEST_VARIANCE = 0.002
+POOLED_SMOOTHING, TABLE_SMOOTHING, CLASS_SMOOTHING = 2, 4, 30  # rows borrowed from a broader estimate
 
 
 class Chain:
@@ -32,6 +31,7 @@ class Chain:
         """`cells` is (rows, width), and `start` a completion of it. `domains` is 0 for source rows, 1 for target rows."""
         self.layout, self.cells, self.domains, self.labels, self.random = layout, cells, domains, labels, random
         self.gaps = [(column == MISSING).nonzero()[:, 0] for column in cells.T]
+        self.first_slots = [domains[rows] * MOST_SEGMENTS for rows in self.gaps]
         self.components = labels.clamp(min=0)
         self.loss = 0.0  # nats a row under its likeliest component, in the last sweep, up to a constant
         start = layout.guess(cells, domains, random) if start is None else start
@@ -68,7 +68,7 @@ class Chain:
         return odds
 
     def estimate(self, mixture: Mixture, smoothing: float) -> Mixture:
-        """The mixture that fits the chain's state. Each component borrows `smoothing` rows from the others."""
+        """The mixture that fits the chain's state. `smoothing` scales how much components borrow from one another."""
         size = len(mixture.classes)
         rows = self.components.bincount(minlength=size).float()
         labelled = self.components[self.labels != UNLABELLED].bincount(minlength=size).float()
@@ -106,7 +106,7 @@ class Chain:
         """Propose a column's gaps from the rest of their rows, and accept by the selection model (Metropolis)."""
         rows = self.gaps[column]
         current, slopes = points.index_select(0, rows), form.index_select(0, self.components.index_select(0, rows))
-        old, precision = current[:, place], slopes[:, place]
+        old, precision = current[:, place].contiguous(), slopes[:, place].contiguous()
         offset = torch.linalg.vecdot(current, slopes) / precision
         noise = normal(old.shape, self.random) * ((1 - OVERSHOOT**2) / precision).sqrt()
         new = old - (1 + OVERSHOOT) * offset + noise
@@ -117,15 +117,18 @@ class Chain:
 
     def _segment_slots(self, column: int, line: Tensor) -> Tensor:
         """For each gap of a continuous column, its place in a flat (2, segments) table."""
-        layout = self.layout
-        changes = layout.segments[column].diff() > 0
-        segments = torch.bucketize(line.contiguous(), layout.borders[column, changes])
-        return self.domains.index_select(0, self.gaps[column]) * layout.hidden.shape[2] + segments
+        slots = self.first_slots[column]
+        for cut in self.layout.cuts[column]:  # a few comparisons beat a binary search
+            slots = slots + (line > cut)
+        return slots
 
     def _tilted(self, mixture: Mixture) -> Tensor:
         """(2, components, slots) the odds of each discrete level behind a gap of each domain."""
         columns = self.layout.slot_column
-        return mixture.table * mixture.tilts[:, columns, self.layout.segments[columns, self.layout.slot_level]].exp()[:, None]
+        return (
+            mixture.table
+            * mixture.tilts[:, columns, self.layout.segments[columns, self.layout.slot_level]].exp()[:, None]
+        )
 
     def _by_column(self, slots: Tensor) -> Tensor:
         """Sum the last dimension, of slots, within each discrete column."""
@@ -139,7 +142,7 @@ class Chain:
         moments[:, i, j] = moments[:, j, i] = sums
         means = moments[:, -1, :-1] / rows.clamp(min=1)[:, None]
         scatter = moments[:, :-1, :-1] - rows[:, None, None] * means[:, :, None] * means[:, None]
-        pooled = (scatter.sum(0) + E("PD", 2) * torch.eye(len(block), device=rows.device)) / rows.sum()
+        pooled = (scatter.sum(0) + POOLED_SMOOTHING * torch.eye(len(block), device=rows.device)) / rows.sum()
         borrowed = smoothing * len(block)
         covariances = (scatter + borrowed * pooled) / (rows + borrowed)[:, None, None]
         return means.float(), (covariances + (self.layout.grain[block] + SMALLEST_VARIANCE).diag()).float()
@@ -154,8 +157,10 @@ class Chain:
         filled = tilted * (gaps / self._by_column(tilted))[..., layout.slot_owner]
         counts = counts[:, :slots] + filled.sum(0)
         by_class = counts.new_zeros(int(mixture.classes.max()) + 1, slots).index_add_(0, mixture.classes, counts)
-        by_class += 30 * layout.shares[layout.slot_column, layout.slot_level]
-        counts += E("TS", 4) * smoothing * (by_class / self._by_column(by_class)[:, layout.slot_owner])[mixture.classes]
+        by_class += CLASS_SMOOTHING * layout.shares[layout.slot_column, layout.slot_level]
+        counts += (
+            TABLE_SMOOTHING * smoothing * (by_class / self._by_column(by_class)[:, layout.slot_owner])[mixture.classes]
+        )
         return counts / self._by_column(counts)[:, layout.slot_owner], filled.sum(1)
 
     def _estimate_tilts(self, tilts: Tensor, filled: Tensor) -> Tensor:
@@ -166,7 +171,7 @@ class Chain:
         for block, points in zip(layout.blocks, self.points, strict=True):
             for place, column in enumerate(block.tolist()):
                 if layout.selective[column]:
-                    slots = self._segment_slots(column, points[self.gaps[column], place])
+                    slots = self._segment_slots(column, points[:, place].index_select(0, self.gaps[column]))
                     found[:, column] = slots.bincount(minlength=found[:, column].numel()).view(2, -1)
         return layout.adjust_tilts(tilts, found, 0.2)
 

@@ -43,6 +43,7 @@ class Layout:
         self.shares, self.segments = tensor(selection.shares), tensor(selection.segments)
         self.hidden, self.gap_odds = tensor(selection.hidden), tensor(selection.gap_odds())
         self.selective = selection.segments.any(1)
+        self.cuts = [line[cut.diff() > 0].tolist() for line, cut in zip(self.borders, self.segments, strict=True)]
         self.blocks = [tensor(part) for part in np.array_split(order, max(1, -(-len(order) // WIDEST_BLOCK)))]
         self.blocks = [block for block in self.blocks if len(block)]
         # The variance of rounding to a level. Without it a component could shrink onto one repeated value.

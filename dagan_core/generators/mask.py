@@ -48,7 +48,7 @@ class MaskGenerator(nn.Module):
             rows = integers(len(missing), BATCH, random)
             loss = generator.loss(completed[integers(len(completed), BATCH, random), rows], missing[rows], len(missing))
             optimiser.step(loss, RATE * one_cycle(step / steps))
-            if step % 10 == 0:
+            if step % 10 == 0 or step == 1:
                 curve.append((step, loss.item()))
         generator.match_rates(completed[0], missing)
         return generator, curve
@@ -60,7 +60,9 @@ class MaskGenerator(nn.Module):
 
     def loss(self, cells: Tensor, missing: Tensor, table_rows: int) -> Tensor:
         """Nats a row, with the penalty's share for a table of `table_rows` rows."""
-        fit = F.binary_cross_entropy_with_logits(self(cells, missing), missing[:, self.varying].float(), reduction="sum")
+        fit = F.binary_cross_entropy_with_logits(
+            self(cells, missing), missing[:, self.varying].float(), reduction="sum"
+        )
         squares = torch.zeros_like(self.slopes).index_add(0, self.tokens.owners, self.steps.square())
         # Concave, so that a term the data do insist on may grow into a sharp threshold.
         terms = 2 * (squares + 1e-6).sqrt().log1p().sum() + self.slopes.abs().log1p().sum()
@@ -102,7 +104,9 @@ class MaskGenerator(nn.Module):
         They stay uniform over all rows. Drawing with them from another generator changes no more cells than it must.
         """
         chance = self.rates.repeat(len(cells), 1)
-        chance[:, self.varying] = torch.cat([self(*part).sigmoid() for part in zip(cells.split(4096), missing.split(4096))])
+        chance[:, self.varying] = torch.cat(
+            [self(*part).sigmoid() for part in zip(cells.split(4096), missing.split(4096))]
+        )
         return torch.where(missing, lots * chance, chance + lots * (1 - chance))
 
     def _table(self) -> Tensor:

@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dagan_core.datasets import UNLABELLED
-from dagan_core.generators.chain import E
 from dagan_core.generators.codec import MISSING
 from dagan_core.generators.layout import Layout
 from dagan_core.generators.tokens import Tokens
@@ -16,7 +15,7 @@ from dagan_core.neural.layers import perceptron
 from dagan_core.neural.optimiser import Soap, one_cycle
 from dagan_core.neural.runtime import choose, integers, uniform
 
-WIDTH, BATCH, RATE, DECAY = int(E("NW", 128)), 256, E("NR", 0.006), E("ND", 0.1)
+WIDTH, BATCH, RATE, DECAY = 128, 256, 0.006, 0.1
 FIRST_SWEEPS = 3  # over rows that are new to the network
 LABEL_WEIGHT, STEPS_PER_SWEEP, ROWS_AT_ONCE = 3.0, 50, 1_024
 
@@ -57,7 +56,9 @@ class MaskedNetwork(nn.Module):
         chosen, columns = hidden[:, self.gappy].flatten().nonzero()[:, 0], hidden.nonzero()[:, 1]
         free, centre, sharpness = heads.reshape(-1, places + 2).index_select(0, chosen).split([places, 1, 1], 1)
         # A bell over an ordered column's tokens is learnt much faster than each token's own logit.
-        bell = (self.centres.index_select(0, columns) - centre).square() * ((sharpness - 1).clamp(max=6).exp() * self.ordered[columns, None])
+        bell = (self.centres.index_select(0, columns) - centre).square() * (
+            (sharpness - 1).clamp(max=6).exp() * self.ordered[columns, None]
+        )
         return (free - bell / 2 + self.prior.index_select(0, columns)).log_softmax(1), by_class.log_softmax(1)
 
     def complete(
@@ -84,7 +85,13 @@ class Completion:
     """A table whose gaps and unknown labels hold draws from a masked network."""
 
     def __init__(
-        self, network: MaskedNetwork, cells: Tensor, domains: Tensor, labels: Tensor, random: torch.Generator, start: Tensor | None = None
+        self,
+        network: MaskedNetwork,
+        cells: Tensor,
+        domains: Tensor,
+        labels: Tensor,
+        random: torch.Generator,
+        start: Tensor | None = None,
     ) -> None:
         self.network, self.domains, self.random = network, domains, random
         self.missing, self.unlabelled = cells == MISSING, labels == UNLABELLED
@@ -131,7 +138,9 @@ class Completion:
         layout, (row, column) = self.network.layout, self.missing.nonzero(as_tuple=True)
         found = torch.zeros_like(layout.hidden)
         places = (self.domains[row], column, layout.segments[column, self.cells[row, column]])
-        self.network.tilts = layout.adjust_tilts(self.network.tilts, found.index_put_(places, found.new_ones(()), True), 0.7)
+        self.network.tilts = layout.adjust_tilts(
+            self.network.tilts, found.index_put_(places, found.new_ones(()), True), 0.7
+        )
 
     def tilts(self, rows: Tensor, columns: Tensor) -> Tensor:
         """(cells, places) the log-odds that selection adds to each token of the given gaps."""
@@ -154,7 +163,7 @@ def train_masked(completion: Completion, steps: int, tick: Callable[[], None]) -
         if step % STEPS_PER_SWEEP == 0 or step == steps:  # the batches alone redraw a gap only a handful of times
             completion.sweep()
             completion.adjust_tilts()
-        if step % 10 == 0:
+        if step % 10 == 0 or step == 1:
             curve.append((step, loss.item()))
         tick()
     return curve

@@ -9,16 +9,16 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from dagan_core.datasets import UNLABELLED
-from dagan_core.generators.chain import Chain, E
+from dagan_core.generators.chain import Chain
 from dagan_core.generators.layout import Layout
 from dagan_core.generators.mixture import Mixture
 from dagan_core.generators.tokens import Tokens
 from dagan_core.neural.runtime import integers
 from dagan_core.plan import Plan
 
-CLASS_SWEEPS = int(E("W", 10))
-SMOOTHING, FIRST_SMOOTHING = E("SM", 0.7), E("AN", 7)
-ROWS_PER_COMPONENT = E("RC", 40)
+CLASS_SWEEPS = 10
+SMOOTHING, FIRST_SMOOTHING = 0.7, 7
+ROWS_PER_COMPONENT = 40
 BLURS = (1.0, 0.5, 0.25, 0.12, 0.06, 0.03)  # variance added in the first sweeps over rows that are new to a mixture
 
 
@@ -52,7 +52,9 @@ class Mixtures:
         return torch.cat([cells for cells, _ in drawn])[order], classes[order]
 
     def to_tensors(self) -> dict[str, Tensor]:
-        return {f"{n}/{name}": part for n, member in enumerate(self.members) for name, part in member.to_tensors().items()}
+        return {
+            f"{n}/{name}": part for n, member in enumerate(self.members) for name, part in member.to_tensors().items()
+        }
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], layout: Layout, tokens: Tokens) -> Self:
@@ -63,7 +65,9 @@ class Mixtures:
         return cls(layout, [Mixture.from_tensors(member) for member in members.values()])
 
 
-def fit_mixture(chain: Chain, classes: int, plan: Plan, tick: Callable[[], None]) -> tuple[Mixture, list[tuple[int, float]]]:
+def fit_mixture(
+    chain: Chain, classes: int, plan: Plan, tick: Callable[[], None]
+) -> tuple[Mixture, list[tuple[int, float]]]:
     """Fit one component a class, split them around rows of their class, and let the parts grow apart.
 
     Smoothing starts high and falls. Broad components let a row move while its gaps are still poorly guessed.
@@ -78,7 +82,7 @@ def fit_mixture(chain: Chain, classes: int, plan: Plan, tick: Callable[[], None]
     mixture = _split(mixture, chain, _count_components(chain, classes, plan))
     for sweep in range(1, plan.sweeps + 1):
         chain.sweep(mixture)
-        cooling = max(0, 1 - E("AL", 1.5) * sweep / plan.sweeps) ** 2
+        cooling = max(0, 1 - 1.5 * sweep / plan.sweeps) ** 2
         mixture = chain.estimate(mixture, SMOOTHING + FIRST_SMOOTHING * cooling)
         curve.append((sweep, chain.loss))
         tick()

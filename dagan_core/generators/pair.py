@@ -40,7 +40,9 @@ class Generators:
     curves: Curves
     kept_step: int = 0  # of the adversarial phase; 0 is the warm start
 
-    def generate(self, masks: MaskGenerator, encoding: Encoding, count: int, random: torch.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def generate(
+        self, masks: MaskGenerator, encoding: Encoding, count: int, random: torch.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
         """`count` wholly new rows with the gaps of `masks`, as (count, width) values, and their classes."""
         assert isinstance(self.data, Mixtures)
         cells, classes = self.data.generate(count, random)

@@ -24,6 +24,7 @@ from dagan_core.plan import PLANS
 from dagan_core.settings import MethodSettings
 
 EVIDENCE_SWEEPS = 12
+WIDEST_UNSAMPLED = 150  # columns; wider tables give fewer rows
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,17 @@ class Pairing:
     def __init__(self, source: Source, target: Target, settings: MethodSettings) -> None:
         self.plan, self.seed, self.classes = PLANS[settings.effort], settings.seed, source.classes
         random, labels = np.random.default_rng(self.seed), np.where(source.training, source.labels, UNLABELLED)
-        self.sampled = _sample_every_class(labels, self.plan.generator_rows, random)
-        target_values = target.values[random.permutation(len(target.values))[: self.plan.generator_rows]]
+        most = min(self.plan.generator_rows, self.plan.generator_rows * WIDEST_UNSAMPLED // source.values.shape[1])
+        self.sampled = _sample_every_class(labels, most, random)
+        target_values = target.values[random.permutation(len(target.values))[:most]]
         values, rows = np.concatenate([source.values[self.sampled], target_values]), len(self.sampled)
         self.codec = Codec.fit(values, source.encoding.codes)
         cells = self.codec.encode(values)
         self.selection = Selection.fit(self.codec, cells[:rows], cells[rows:], settings.selection)
-        self.order, self.device = order_continuous(self.codec, self.selection, cells), choose_device(settings, cells.size)
+        self.order, self.device = (
+            order_continuous(self.codec, self.selection, cells),
+            choose_device(settings, cells.size),
+        )
         self.layout, self.tokens = self._arrange(CPU)
         self.cells, self.domains = torch.tensor(cells), (torch.arange(len(cells)) >= rows).long()
         self.labels = torch.tensor(np.r_[labels[self.sampled], np.full(len(target_values), UNLABELLED)])
@@ -72,7 +77,9 @@ class Pairing:
         return self._finish(data, completion.cells.cpu(), curve)
 
     def start_mixture(self, number: int, tick: Callable[[], None]) -> WarmStart:
-        chain = Chain(self._arrange(self.device)[0], *self.table(self.device), seeded([self.seed, 1, number], self.device))
+        chain = Chain(
+            self._arrange(self.device)[0], *self.table(self.device), seeded([self.seed, 1, number], self.device)
+        )
         mixture, curve = fit_mixture(chain, self.classes, self.plan, tick)
         data = Mixtures(self.layout, [Mixture.from_tensors(mixture.to_tensors())])
         return self._finish(data, chain.completed(mixture).cpu(), curve)
@@ -82,7 +89,9 @@ class Pairing:
 
     def fit_masks(self, completed: Tensor, domain: int) -> tuple[MaskGenerator, list[tuple[int, float]]]:
         rows, random = self.domains == domain, seeded([self.seed, 2])
-        return MaskGenerator.fit(self.tokens, completed[:, rows], self.cells[rows] == MISSING, self.plan.mask_steps, random)
+        return MaskGenerator.fit(
+            self.tokens, completed[:, rows], self.cells[rows] == MISSING, self.plan.mask_steps, random
+        )
 
     def _arrange(self, device: torch.device) -> tuple[Layout, Tokens]:
         return Layout(self.codec, self.selection, self.order, device), Tokens(self.codec, self.selection, device)

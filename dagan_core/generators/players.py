@@ -25,7 +25,9 @@ class NetworkPlayer:
 
     rate = 2e-4
 
-    def __init__(self, network: MaskedNetwork, table: tuple[Tensor, Tensor, Tensor], completed: Tensor, random: torch.Generator) -> None:
+    def __init__(
+        self, network: MaskedNetwork, table: tuple[Tensor, Tensor, Tensor], completed: Tensor, random: torch.Generator
+    ) -> None:
         self.network, self.random = copy.deepcopy(network), random
         self.completion = Completion(self.network, *table, random, completed[0])
         self.source_rows, self.parameters = int((table[1] == 0).sum()), list(self.network.parameters())

@@ -66,7 +66,10 @@ def _cut(seen: np.ndarray, categorical: bool) -> np.ndarray:
     order = (seen[1] + seen[1].sum() / total) / (seen.sum(0) + 1) if categorical else np.arange(size)
     nats = NATS_PER_CUT + 0.5 * size * categorical
     tree = DecisionTreeClassifier(
-        criterion="entropy", max_leaf_nodes=MOST_SEGMENTS, min_impurity_decrease=nats / total / np.log(2), random_state=0
+        criterion="entropy",
+        max_leaf_nodes=MOST_SEGMENTS,
+        min_impurity_decrease=nats / total / np.log(2),
+        random_state=0,
     )
     tree.fit(np.tile(order, 2)[:, None], np.repeat([0, 1], size), sample_weight=seen.ravel())
     return pd.factorize(tree.apply(order[:, None]))[0]  # numbered from the lowest level up

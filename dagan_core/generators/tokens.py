@@ -24,7 +24,9 @@ class Tokens:
         for j, size in enumerate(codec.sizes):
             shares = selection.shares[j, :size]
             ranged = size > count and not codec.categorical[j]
-            coarse = ((shares.cumsum() - shares / 2) * count).astype(int) if ranged else np.arange(size).clip(max=count - 1)
+            coarse = (
+                ((shares.cumsum() - shares / 2) * count).astype(int) if ranged else np.arange(size).clip(max=count - 1)
+            )
             tokens = np.unique(coarse * MOST_SEGMENTS + selection.segments[j, :size], return_inverse=True)[1]
             numbers[j, :size] = tokens + sum(sizes)
             sizes.append(tokens.max() + 1)

@@ -6,7 +6,6 @@ import torch
 
 from dagan_core.datasets import Source, Target
 from dagan_core.generators.adversarial import refine
-from dagan_core.generators.chain import E
 from dagan_core.generators.mixtures import Mixtures
 from dagan_core.generators.pair import Generators
 from dagan_core.generators.pairing import Pairing, WarmStart
@@ -15,7 +14,8 @@ from dagan_core.progress import Progress, ticker
 from dagan_core.settings import MethodSettings
 
 PILOT_CHAINS = 2
-MIXTURES_NEED = E("MA", 0.88)  # of the network's skill: two chains understate what all of them reach
+MOST_CONTINUOUS = 160  # columns; beyond that a mixture can afford only one component a class
+MIXTURES_NEED = 0.88  # of the network's skill: two chains understate what all of them reach
 
 
 def train_generators(source: Source, target: Target, settings: MethodSettings, progress: Progress = None) -> Generators:
@@ -49,9 +49,11 @@ def _choose_data_generator(pairing: Pairing, progress: Progress) -> WarmStart:
     """
     plan = pairing.plan
     tick = ticker(progress, plan.masked_steps + plan.chains * plan.sweeps, end=0.85)
-    chains = [partial(pairing.start_mixture, number, tick) for number in range(plan.chains if len(pairing.order) else 0)]
+    chains = [
+        partial(pairing.start_mixture, number, tick)
+        for number in range(plan.chains if 0 < len(pairing.order) <= MOST_CONTINUOUS else 0)
+    ]
     network, *pilots = run_torch([partial(pairing.start_network, tick), *chains[:PILOT_CHAINS]])
-    if E("V", 0) and pilots: print("   net", pairing.weigh(network), "mix", pairing.weigh(_join(pilots)), "cont", len(pairing.order), pairing.cells.shape, flush=True)
     if not pilots or pairing.weigh(_join(pilots)).skill <= MIXTURES_NEED * pairing.weigh(network).skill:
         return network
     return _join(pilots + run_torch(chains[PILOT_CHAINS:]))

@@ -21,18 +21,26 @@ class Soap:
         self.steps = 0
 
     def step(self, loss: Tensor, rate: float) -> None:
-        gradients = torch.autograd.grad(loss, [state.parameter for state in self.states])
+        for state in self.states:
+            state.parameter.grad = None
+        loss.backward(inputs=[state.parameter for state in self.states])
+        self.apply(rate)
+
+    @torch.no_grad()
+    def apply(self, rate: float) -> None:
+        """Take a step along the gradients that the parameters hold, and clear them."""
         self.steps += 1
-        early = self.steps <= 32
-        with torch.no_grad():
-            for state, gradient in zip(self.states, gradients, strict=True):
-                if early or self.steps % 4 == 0:
-                    state.observe(gradient)
-                if self.steps in (1, 4, 16, 32) or self.steps % 64 == 0:
-                    state.refresh_bases()
-                if gradient.ndim == 2:
-                    state.parameter.mul_(1 - rate * self.decay)
-                state.parameter.sub_(state.direction(gradient, self.steps), alpha=rate)
+        for state in self.states:
+            gradient, state.parameter.grad = state.parameter.grad, None
+            if gradient is None:
+                continue
+            if self.steps <= 32 or self.steps % 4 == 0:
+                state.observe(gradient)
+            if self.steps in (1, 4, 16, 32) or self.steps % 64 == 0:
+                state.refresh_bases()
+            if gradient.ndim == 2 and self.decay:
+                state.parameter.mul_(1 - rate * self.decay)
+            state.parameter.sub_(state.direction(gradient, self.steps), alpha=rate)
 
 
 def one_cycle(progress: float) -> float:

@@ -12,6 +12,7 @@ from .manifest import read_manifest, write_manifest
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     """(rows, classes) probabilities, in double precision."""
+    logits = np.asfortranarray(logits)  # numpy is slow to reduce along a short, contiguous axis
     odds = np.exp(logits - logits.max(1, keepdims=True), dtype=float)
     return odds / odds.sum(1, keepdims=True)
 

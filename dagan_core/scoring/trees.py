@@ -28,7 +28,7 @@ def code_gaps(values: np.ndarray, gap_codes: list[float | None]) -> np.ndarray:
 
 def as_logits(scores: np.ndarray) -> np.ndarray:
     """(rows, classes) from a booster's raw scores, which for two classes are those of the second alone."""
-    return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
+    return scores if scores.ndim == 2 else np.stack([np.zeros(len(scores)), scores]).T
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,155 @@
+"""Each test injects a known mechanism, and checks that the generators recover it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from dagan_core import stages
+from dagan_core.datasets import Target
+from dagan_core.generators.adversarial import refine
+from dagan_core.generators.chain import Chain
+from dagan_core.generators.evidence import weigh
+from dagan_core.generators.mask import MaskGenerator
+from dagan_core.generators.masked import Completion, MaskedNetwork, train_masked
+from dagan_core.generators.mixtures import fit_mixture
+from dagan_core.generators.pairing import Pairing
+from dagan_core.neural.runtime import run_torch, seeded
+from dagan_core.plan import PLANS
+from dagan_core.settings import MethodSettings
+
+FAST = MethodSettings(effort="fast")
+A, B, C, D, WARD = range(5)
+
+
+@pytest.fixture(scope="module")
+def shifted(simulate, adapt):
+    """The source loses high values of a. The target loses b and c together, and d where a is low."""
+    whole, target = simulate(1500, 0), simulate(1500, 1)
+    target.loc[np.random.default_rng(0).random(1500) < 0.4, ["b", "c"]] = np.nan
+    target.loc[target["a"] < -0.5, "d"] = np.nan
+    return whole, *adapt(whole.assign(a=whole["a"].where(whole["a"] < 0.3)), target)
+
+
+@pytest.fixture(scope="module")
+def pairing(shifted):
+    return Pairing(*shifted[1:3], FAST)
+
+
+def test_observed_values_survive_completion(shifted):
+    _, source, _, _, augmented = shifted
+    both = ~np.isnan(augmented.values) & ~np.isnan(source.values)
+    assert both.sum() > 10_000
+    assert (augmented.values == source.values)[both].all()
+
+
+def test_missing_rates_match_the_target(shifted):
+    _, _, target, _, augmented = shifted
+    assert np.isnan(augmented.values).mean((0, 1)) == pytest.approx(np.isnan(target.values).mean(0), abs=0.04)
+    assert augmented.two_sample_auc < 0.62
+
+
+def test_columns_that_go_missing_together_still_do(shifted):
+    missing = np.isnan(shifted[4].values)
+    assert (missing[..., B] == missing[..., C]).mean() > 0.96
+
+
+def test_gaps_follow_the_column_they_depend_on(shifted):
+    values = shifted[4].values
+    assert (np.isnan(values[..., D]) == (values[..., A] < -0.5)).mean() > 0.94
+
+
+@pytest.mark.parametrize("kind", ["network", "mixture"])
+def test_both_data_generators_fill_gaps_beyond_the_detection_limit(shifted, pairing, kind):
+    whole, source = shifted[:2]
+    job = pairing.start_network if kind == "network" else lambda tick: pairing.start_mixture(0, tick)
+    completed = run_torch([lambda: job(lambda: None)])[0].completed[0, : len(whole)]
+    lost = np.isnan(source.values[:, A])
+    filled = pairing.codec.decode(completed.numpy())[lost, A]
+    assert (filled > 0.25).mean() > 0.95
+    assert np.corrcoef(filled, whole["a"][lost])[0, 1] > 0.25
+
+
+def test_without_the_selection_model_the_limit_is_missed(shifted):
+    _, source, target, _, _ = shifted
+    settings = FAST.model_copy(update={"selection": False})
+    augmented = stages.augment(stages.train_generators(source, target, settings), source, target, settings)
+    assert (augmented.values[:, np.isnan(source.values[:, A]), A] > 0.25).mean() < 0.85
+
+
+def test_gaps_completely_at_random_show_no_selection(simulate, adapt):
+    source, target = simulate(1500, 2), simulate(1500, 3)
+    source.loc[::2, "a"] = target.loc[::3, "b"] = np.nan
+    assert not adapt(source, target)[2].selection.segments.any()
+
+
+def test_with_no_shift_the_augmented_source_is_the_source(simulate, adapt):
+    table = simulate(1000, 4)
+    table.loc[table["a"] > 0.5, "b"] = table.loc[::4, "c"] = np.nan
+    source, _, _, augmented = adapt(table, table)
+    assert (np.isnan(augmented.values) == np.isnan(source.values)).mean() > 0.995
+
+
+def test_the_labels_of_the_target_and_of_held_out_rows_never_reach_the_generators(shifted):
+    _, source, target, generators, _ = shifted
+    flipped = replace(source, labels=np.where(source.held, 1 - source.labels, source.labels))
+    labelled = Target(target.encoding, target.rows, np.arange(len(target.rows)) % 2)
+    assert (stages.train_generators(flipped, labelled, FAST).completed == generators.completed).all()
+
+
+@pytest.mark.parametrize("kind", ["network", "mixture"])
+def test_stored_generators_augment_as_before(shifted, pairing, kind, tmp_path):
+    _, source, target, generators, _ = shifted
+    job = pairing.start_network if kind == "network" else lambda tick: pairing.start_mixture(0, tick)
+    generators = replace(generators, data=run_torch([lambda: job(lambda: None)])[0].data)
+    generators.save(tmp_path)
+    before, after = (stages.augment(g, source, target, FAST) for g in (generators, stages.load_generators(tmp_path)))
+    np.testing.assert_array_equal(before.values, after.values)
+
+
+def test_rows_beyond_the_generators_sample_are_completed_too(shifted, monkeypatch):
+    _, source, target, _, _ = shifted
+    monkeypatch.setitem(PLANS, "fast", replace(PLANS["fast"], generator_rows=800))
+    generators = stages.train_generators(source, target, FAST)
+    values = stages.augment(generators, source, target, FAST).values[0]
+    unseen = np.setdiff1d(np.flatnonzero(np.isnan(source.values[:, A])), generators.sampled)
+    assert len(unseen) > 200
+    assert (values[unseen, A] > 0.25).mean() > 0.9
+
+
+@pytest.mark.parametrize("kind", ["network", "mixture"])
+def test_the_critics_mend_a_mask_generator_that_starts_wrong(shifted, pairing, kind, monkeypatch):
+    generators = shifted[3]
+    job = pairing.start_network if kind == "network" else lambda tick: pairing.start_mixture(0, tick)
+    start = run_torch([lambda: job(lambda: None)])[0]
+    wrong = MaskGenerator(pairing.tokens, generators.target_masks.rates)
+    monkeypatch.setattr(pairing, "plan", replace(pairing.plan, adversarial_steps=100))
+    monkeypatch.setattr("dagan_core.generators.adversarial.ANCHOR", 0.0)
+    warm = replace(generators, data=start.data, target_masks=wrong)
+    refined = run_torch([lambda: refine(warm, pairing, start.completed)])[0]
+    scores = [score for _, score in refined.curves["two_sample_auc"]]
+    assert refined.kept_step > 0
+    assert min(scores) < scores[0] - 0.03
+
+
+def test_training_makes_every_tensor_on_the_device_it_is_given(pairing):
+    """With `meta` as the default device, a tensor made without naming its device fails as it would beside a GPU's."""
+    random = seeded(0)
+    with torch.device("meta"):
+        network = MaskedNetwork(pairing.layout, pairing.tokens, pairing.gappy, 2, random)
+        train_masked(Completion(network, *pairing.table(), random), 2, lambda: None)
+        chain = Chain(pairing.layout, *pairing.table(), random)
+        mixture, _ = fit_mixture(chain, 2, replace(pairing.plan, sweeps=2), lambda: None)
+        assert (chain.completed(mixture) >= 0).all()
+
+
+@pytest.mark.parametrize(("sharpness", "credit"), [(1, 1.0), (2, 0.5)])
+def test_credit_is_the_share_of_confidence_that_labels_bear_out(sharpness, credit):
+    random = np.random.default_rng(0)
+    odds = random.normal(size=5000)
+    labels = (random.logistic(size=5000) < odds).astype(int)
+    chance = 1 / (1 + np.exp(-sharpness * odds))
+    chances = np.c_[1 - chance, chance]
+    assert weigh(chances, labels, np.array([0.5, 0.5])).credit == pytest.approx(credit, abs=0.1)
+    assert weigh(chances, random.permutation(labels), np.array([0.5, 0.5])).credit == 0
