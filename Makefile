@@ -1,13 +1,44 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PACKAGES := cli deployments expectations flows tasks
 
-.PHONY: types
+.PHONY: install demo test test-slow lint types benchmark
 
-# The top-level folders are imported as dagan.*, which mypy can only follow through links.
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/dagan demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -m slow
+
+lint: .venv/installed-dev build/imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	PYTHONPATH=build/imports $(BIN)/lint-imports
+
+types: .venv/installed-dev build/imports
+	MYPYPATH=build/imports $(BIN)/mypy -p dagan -p dagan_core -p benchmarks
+
+benchmark: .venv/installed-dev
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[dev,dask,postgres,s3]"
+	touch .venv/installed $@
+
+# The top-level folders are imported as dagan.*, which static tools can only follow through links.
 build/imports:
 	mkdir -p $@/dagan
 	for package in $(PACKAGES); do ln -sfn ../../../$$package $@/dagan/$$package; done
-
-types: build/imports
-	MYPYPATH=build/imports $(BIN)/mypy -p dagan -p dagan_core
