@@ -13,7 +13,7 @@ from dagan_core.featurizing import fit_encoding
 from dagan_core.scoring.encoding import Encoding
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.manifest import read_manifest, write_manifest
-from dagan_core.scoring.schema import Label, Schema
+from dagan_core.scoring.schema import Schema
 
 UNLABELLED = -1
 HELD_SHARE, TUNING_SHARE = 0.15, 0.10

@@ -83,14 +83,15 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         source = Source.prepare(frame, infer_schema(frame, label, table))
         prepared = self._prepare(source, {} if targets is None else targets)
 
-        def adapt(target: Target) -> tuple[Any, Augmented]:
+        def adapt(target: Target) -> tuple[stages.AnyGenerators, Augmented]:
             generators = stages.train_generators(source, target, settings)
             return generators, stages.augment(generators, source, target, settings)
 
         with ThreadPoolExecutor(available_cores() + 1) as pool:
             fitting = pool.submit(stages.fit_unadapted, source, settings, self.estimator)
             adapted = dict(zip(prepared, pool.map(adapt, prepared.values()), strict=True))
-        generators, augmented = ({name: pair[part] for name, pair in adapted.items()} for part in (0, 1))
+        generators = {name: pair for name, (pair, _) in adapted.items()}
+        augmented = {name: rows for name, (_, rows) in adapted.items()}
         self.unadapted_ = fitting.result()
         candidate = stages.retrain(source, prepared, generators, augmented, self.unadapted_, settings, self.estimator)
         self.model_, self.classes_ = candidate.model, candidate.model.classes

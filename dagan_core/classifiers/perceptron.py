@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dagan_core.classifiers.groups import Attention, Group, Rows, join
+from dagan_core.classifiers.inputs import fit_inputs
 from dagan_core.classifiers.tuning import Tuning
 from dagan_core.datasets import Source
-from dagan_core.classifiers.inputs import fit_inputs
 from dagan_core.neural.layers import perceptron
 from dagan_core.neural.optimiser import Soap, one_cycle
 from dagan_core.neural.runtime import integers, seeded, uniform

@@ -12,7 +12,7 @@ from dagan_core.augmented import Augmented
 from dagan_core.classifiers.blend import blend, hedge, set_threshold
 from dagan_core.classifiers.boosting import Boosting
 from dagan_core.classifiers.groups import Group, adapted_groups, join, source_group
-from dagan_core.classifiers.lessons import Lesson
+from dagan_core.classifiers.lessons import Learner, Lesson
 from dagan_core.classifiers.linear import Linear
 from dagan_core.classifiers.perceptron import Perceptron
 from dagan_core.classifiers.search import search
@@ -113,8 +113,8 @@ def _lessons(
         boosters = [best_splits]
     else:
         boosters = [random_splits] if endless and rows > FEW_ROWS else [random_splits, best_splits]
-    linear = [Linear()] if rows <= FEW_ROWS else []
-    return [Lesson(network, endless or groups), *(Lesson(learner, groups) for learner in (*boosters, *linear))]
+    others: list[Learner] = [*boosters, Linear()] if rows <= FEW_ROWS else [*boosters]
+    return [Lesson(network, endless or groups), *(Lesson(learner, groups) for learner in others)]
 
 
 def _endless_groups(source: Source, groups: list[Group], generators: list[Generators | PaperGenerators]) -> list[Group]:

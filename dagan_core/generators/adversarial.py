@@ -18,10 +18,11 @@ from dagan_core.neural.runtime import integers, seeded, uniform
 from dagan_core.two_sample import two_sample_auc
 
 BATCH, CRITIC_STEPS, ROUND = 192, 50, 50
-MASK_RATE, ANCHOR = 0.01, 1.0
+MASK_RATE, ANCHOR = 0.03, 0.5
 FEWEST_ROWS, MOST_TEST_ROWS = 30, 2_500
 NOTHING_TO_MEND = 0.58  # a critic's AUC on held-out rows
-WORTH_KEEPING = 0.01  # of two-sample AUC; less is within the test's own noise
+EASY_TO_TELL = 0.7  # the two-sample AUC from which a round is played even if neither critic objects yet
+WORTH_KEEPING = 0.02  # of two-sample AUC; less is within the test's own noise
 
 
 def refine(warm: Generators, pairing: Pairing, completed: Tensor) -> Generators:
@@ -35,7 +36,8 @@ def refine(warm: Generators, pairing: Pairing, completed: Tensor) -> Generators:
     for step in range(-CRITIC_STEPS, 0):
         game.play(step)
     lowest = game.test(0)
-    for end in range(ROUND, pairing.plan.adversarial_steps + 1, ROUND) if game.critics_object() else ():
+    steps = pairing.plan.adversarial_steps if lowest > EASY_TO_TELL or game.critics_object() else 0
+    for end in range(ROUND, steps + 1, ROUND):
         for step in range(end - ROUND, end):
             game.play(step)
         data, rows = game.player.snapshot()

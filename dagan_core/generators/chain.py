@@ -28,7 +28,7 @@ class Chain:
         random: torch.Generator,
         start: Tensor | None = None,
     ) -> None:
-        """`cells` is (rows, width), and `start` a completion of it. `domains` is 0 for source rows, 1 for target rows."""
+        """`cells` is (rows, width), and `start` a completion of it. `domains` is 1 for the target's rows."""
         self.layout, self.cells, self.domains, self.labels, self.random = layout, cells, domains, labels, random
         self.gaps = [(column == MISSING).nonzero()[:, 0] for column in cells.T]
         self.first_slots = [domains[rows] * MOST_SEGMENTS for rows in self.gaps]

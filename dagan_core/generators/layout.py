@@ -42,7 +42,7 @@ class Layout:
         self.positions, self.borders = tensor(positions), tensor((positions[:, 1:] + positions[:, :-1]) / 2)
         self.shares, self.segments = tensor(selection.shares), tensor(selection.segments)
         self.hidden, self.gap_odds = tensor(selection.hidden), tensor(selection.gap_odds())
-        self.selective = selection.segments.any(1)
+        self.selective = [bool(cut.any()) for cut in selection.segments]
         self.cuts = [line[cut.diff() > 0].tolist() for line, cut in zip(self.borders, self.segments, strict=True)]
         self.blocks = [tensor(part) for part in np.array_split(order, max(1, -(-len(order) // WIDEST_BLOCK)))]
         self.blocks = [block for block in self.blocks if len(block)]

@@ -10,7 +10,7 @@ from dagan_core.generators.tokens import Tokens
 from dagan_core.neural.optimiser import Soap, one_cycle
 from dagan_core.neural.runtime import integers, uniform
 
-BATCH, RATE = 512, 0.25
+BATCH, RATE, ROWS_AT_ONCE = 512, 0.25, 4_096
 PENALTY = 12.0  # nats a table, for each column that a column's gaps depend on
 
 
@@ -40,7 +40,8 @@ class MaskGenerator(nn.Module):
         cls, tokens: Tokens, completed: Tensor, missing: Tensor, steps: int, random: torch.Generator
     ) -> tuple[Self, list[tuple[int, float]]]:
         """Maximum likelihood on (copies, rows, width) completions. Also returns the curve of the loss."""
-        generator, curve = cls(tokens, missing.float().mean(0)), []
+        generator = cls(tokens, missing.float().mean(0))
+        curve: list[tuple[int, float]] = []
         if not len(generator.varying):
             return generator, curve
         optimiser = Soap(generator.parameters(), rotate=False)
@@ -75,7 +76,7 @@ class MaskGenerator(nn.Module):
         for _ in range(3):
             chance = (logits + shift).sigmoid()
             shift += ((self.rates[self.varying] - chance.mean(0)) / (chance * (1 - chance) + 1e-4).mean(0)).clamp(-1, 1)
-        self.bias += shift
+        self.bias.add_(shift)
 
     @torch.no_grad()
     def draw(self, cells: Tensor, lots: Tensor) -> Tensor:
@@ -105,7 +106,7 @@ class MaskGenerator(nn.Module):
         """
         chance = self.rates.repeat(len(cells), 1)
         chance[:, self.varying] = torch.cat(
-            [self(*part).sigmoid() for part in zip(cells.split(4096), missing.split(4096))]
+            [self(*part).sigmoid() for part in zip(cells.split(ROWS_AT_ONCE), missing.split(ROWS_AT_ONCE), strict=True)]
         )
         return torch.where(missing, lots * chance, chance + lots * (1 - chance))
 

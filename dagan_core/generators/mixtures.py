@@ -91,7 +91,7 @@ def fit_mixture(
 
 def _count_components(chain: Chain, classes: int, plan: Plan) -> int:
     affordable = plan.components * min(1, 160 / (1 + sum(map(len, chain.products)))) * (2 if classes > 8 else 1)
-    return max(classes, int(min(affordable, (chain.labels != UNLABELLED).sum() / ROWS_PER_COMPONENT)))
+    return max(classes, int(min(affordable, int((chain.labels != UNLABELLED).sum()) / ROWS_PER_COMPONENT)))
 
 
 def _blank(layout: Layout, classes: int) -> Mixture:

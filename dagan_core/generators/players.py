@@ -23,7 +23,7 @@ class Proposal:
 class NetworkPlayer:
     """Redraws a third of the gaps of source rows. Gradients cross the drawn tokens straight-through."""
 
-    rate = 2e-4
+    rate = 5e-4
 
     def __init__(
         self, network: MaskedNetwork, table: tuple[Tensor, Tensor, Tensor], completed: Tensor, random: torch.Generator

@@ -125,7 +125,6 @@ def test_the_critics_mend_a_mask_generator_that_starts_wrong(shifted, pairing, k
     start = run_torch([lambda: job(lambda: None)])[0]
     wrong = MaskGenerator(pairing.tokens, generators.target_masks.rates)
     monkeypatch.setattr(pairing, "plan", replace(pairing.plan, adversarial_steps=100))
-    monkeypatch.setattr("dagan_core.generators.adversarial.ANCHOR", 0.0)
     warm = replace(generators, data=start.data, target_masks=wrong)
     refined = run_torch([lambda: refine(warm, pairing, start.completed)])[0]
     scores = [score for _, score in refined.curves["two_sample_auc"]]
