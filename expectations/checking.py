@@ -111,9 +111,10 @@ def _failures(
             cells[reading.unreadable] = raw[name].iloc[reading.unreadable].astype(str)
             as_read[name] = pd.Series(cells, dtype=object)
 
-    of_structure, of_values = [], []
+    of_structure: list[Expectation] = []
+    of_values: list[Expectation] = []
     for expectation in expectations:
-        kind, name = expectation.expectation_type, getattr(expectation, "column", None)
+        kind, name = expectation.expectation_type, getattr(expectation, "column", "")
         # A column without a value has no type, median or quantiles; and it is a change in missing rates, not a fault.
         if kind == TYPE and name in rows and name not in raw:
             continue

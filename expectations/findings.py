@@ -52,10 +52,12 @@ def about_failure(failure: Failure, raw: pd.DataFrame, rows: pd.DataFrame, rejec
         return about_columns(absent, "absent" if rejects else "absent, and so missing in every row")[0]
 
     limits = f"{_shown(wanted.get('min_value', '...'))} to {_shown(wanted.get('max_value', '...'))}"
-    if name in raw and result.get("unexpected_count"):
-        what = {suite.RANGE: f"lies outside {limits}", suite.LEVELS: "has values that the suite does not list"}
+    if name and name in raw and result.get("unexpected_count"):
+        wording = {suite.RANGE: f"lies outside {limits}", suite.LEVELS: "has values that the suite does not list"}
         positions = result.get("partial_unexpected_index_list") or []
-        return _about_rows(name, raw[name], positions, result["unexpected_count"], what.get(kind, f"fails {kind}"), "")
+        return _about_rows(
+            name, raw[name], positions, result["unexpected_count"], wording.get(kind, f"fails {kind}"), ""
+        )
 
     observed = result.get("observed_value")
     if kind == suite.UNIT and suite.CENTRAL in configuration.meta:

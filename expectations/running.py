@@ -10,6 +10,8 @@ import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations.expectation import Expectation
 
+from dagan.expectations.suite import TYPE
+
 EXAMPLES = 5
 OF_HEADER = ("expect_column_to_exist", "expect_table_column")
 _GROUP_CELLS = 300_000
@@ -46,7 +48,7 @@ def run_expectations(expectations: Sequence[Expectation], frame: pd.DataFrame) -
                 tagged = [expectations[position].copy(update={"meta": {_POSITION: position}}) for position in group]
                 batch = definition.get_batch({"dataframe": part})
                 for result in batch.validate(gx.ExpectationSuite("dagan", tagged), result_format=result_format).results:
-                    if not result.success:
+                    if not result.success and result.expectation_config:
                         yield result.expectation_config.meta[_POSITION], result
 
         # Gathering examples doubles the cost, and few expectations fail.
@@ -68,7 +70,9 @@ def _groups(expectations: dict[int, Expectation], frame: pd.DataFrame) -> Iterat
     of_header, of_table = [], []
     for position, expectation in expectations.items():
         name = getattr(expectation, "column", None)
-        if expectation.expectation_type.startswith(OF_HEADER):
+        kind = expectation.expectation_type
+        # Types are checked cell by cell only in a column of objects.
+        if kind.startswith(OF_HEADER) or (kind == TYPE and name in frame and frame[name].dtype != object):
             of_header.append(position)
         elif name in frame and not getattr(expectation, "row_condition", None):
             by_column.setdefault(str(name), []).append(position)
@@ -79,7 +83,7 @@ def _groups(expectations: dict[int, Expectation], frame: pd.DataFrame) -> Iterat
         group = names[start : start + step]
         yield [position for name in group for position in by_column[name]], frame[group]
     if of_header:
-        yield of_header, frame.iloc[:0].astype(object)
+        yield of_header, frame.iloc[:0]
     if of_table:
         yield of_table, frame
 

@@ -1,4 +1,4 @@
-"""The decimal mark of numbers that a file holds as text. It belongs to the file, not to a column, so the reader settles it."""
+"""The decimal mark of numbers that a file holds as text. It belongs to the file, so the reader settles it."""
 
 from collections.abc import Iterable, Iterator
 
@@ -18,7 +18,7 @@ def with_decimal_points(
     chunks: Iterable[pd.DataFrame], separator: str, settings: TableSettings
 ) -> Iterator[pd.DataFrame]:
     """Rewrite `1.234,5` as `1234.5` in the columns of numbers, if the file has decimal commas."""
-    mark = None if settings.decimal == "auto" else settings.decimal
+    mark: str | None = None if settings.decimal == "auto" else settings.decimal
     for chunk in chunks:
         samples = _numeric_samples(chunk) if mark != "." else {}
         mark = mark or _find_mark(samples, separator)

@@ -82,10 +82,12 @@ def _find_layout(lines: list[str], settings: TableSettings) -> _Layout:
         raise _long_cell(ends[-1] + 1 if ends else 1) from error
     index = find_header(rows, settings.header_row)
     header, names = rows[index], name_columns(rows[index], rows[index + 1 :])
-    # Spaces belong to the separator if they follow it throughout the header, or throughout the data.
+    # Spaces belong to the separator if they follow it throughout the header, or throughout data that has quotes.
     tight = re.compile(rf"{re.escape(separator)}[^\s{re.escape(separator)}]")
-    parts = (lines[ends[index] - 1], "".join(lines[ends[index] :]))
-    spaced = any(f"{separator} " in part and not tight.search(re.sub(r'"[^"]*"', "x", part)) for part in parts)
+    top, body = (re.sub('"[^"]*"', '"', part) for part in (lines[ends[index] - 1], "".join(lines[ends[index] :])))
+    spaced = any(
+        sign in part and not tight.search(part) for part, sign in ((top, f"{separator} "), (body, f'{separator} "'))
+    )
     from_spreadsheet = index > 0 or separator == ";" or len(names) < len(header)
     return _Layout(separator, spaced, len(header), names, ends[index], from_spreadsheet)
 

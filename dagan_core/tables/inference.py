@@ -20,8 +20,8 @@ from dagan_core.tables.labels import infer_label
 from dagan_core.tables.layout import refuse_width
 from dagan_core.tables.settings import TableSettings
 
-# Leading zeros, or more digits than a float keeps.
-_DIGIT_CODE = r"\s*(0[0-9]+|[0-9]{17,})\s*"
+# Leading zeros, or more digits than a float keeps. With a class such as \s, pandas would match cell by cell in Python.
+_DIGIT_CODE = "0[0-9]+|[0-9]{17,}"
 _LETTER_CODE = re.compile(r"([A-Za-z]+[-/]?|[A-Z]+ )[0-9][\w./-]*|[0-9]+[A-Z][\w-]*|[0-9]+(-[0-9]+)+")
 _SHORT_CODE = re.compile(r"[A-Z]{2,5}")
 _NO_CLASS = {"NA", "N/A", "n/a", "NULL", "null", "?"}

@@ -27,7 +27,7 @@ def infer_label(column: Column, cells: pd.Series) -> Label:
     codes = label.encode(cells)
     counts = np.bincount(codes[codes >= 0], minlength=len(texts))
     _refuse_unless_classes(column.name, texts, counts, numeric)
-    return Label(column.name, tuple(sorted(_in_own_type(texts, cells, has_gaps=(codes < 0).any()))), column.markers)
+    return Label(column.name, tuple(sorted(_in_own_type(texts, cells, has_gaps=-1 in codes))), column.markers)
 
 
 def _refuse_unless_classes(name: str, texts: list[str], counts: np.ndarray, numeric: bool) -> None:

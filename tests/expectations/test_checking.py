@@ -170,6 +170,17 @@ def test_an_edit_makes_the_suite_stricter(batch, suite):
     assert "does not exist" in failures[-1].message
 
 
+def test_an_edit_may_speak_of_columns_types_and_conditions(batch, suite):
+    suite["expectations"][0]["severity"] = "critical"
+    expectation(suite, "of_type", "age")["kwargs"]["type_"] = "datetime64"
+    condition = {"type": "comparison", "column": {"name": "age"}, "operator": "==", "parameter": 200}
+    conditional = {"column": "weight", "max_value": 0, "row_condition": condition}
+    suite["expectations"].append({"type": "expect_column_values_to_be_between", "kwargs": conditional})
+    batch = with_cells(batch.drop(columns="seen"), "age", [5], 200)
+    failures = check_batch(batch, SCHEMA, suite).verdict.failures
+    assert [(failure.column, failure.count) for failure in failures] == [("seen", 0), ("age", 0), ("weight", 1)]
+
+
 def test_an_edit_makes_the_suite_more_lenient(batch, suite):
     expectation(suite, "of_type", "age")["kwargs"]["mostly"] = 0.95
     suite["expectations"].remove(expectation(suite, "median_to_be_between", "weight"))

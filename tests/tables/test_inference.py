@@ -57,7 +57,7 @@ def test_settings_outrank_inference():
     assert kind(["Y", "N"], types={"x": "boolean"}) == "boolean"
     assert kind(["a", "b"], types={"x": "text"}) == "text"
     assert kind([1, 2], ignore=["x"]) == "ignored by the settings"
-    with pytest.raises(InputError, match='no column to ignore "othr". Did you mean "other"'):
+    with pytest.raises(InputError, match=r'no column to ignore "othr"\. Did you mean "other"'):
         kind([1, 2], ignore=["othr"])
 
 
@@ -145,7 +145,7 @@ def test_a_label_without_classes_is_refused(labels, message):
 def test_an_unknown_label_is_refused_with_the_nearest_name():
     frame = pd.DataFrame({"age": [1, 2], "Income": [0, 1]})
     assert infer_schema(frame, "income").label.name == "Income"
-    with pytest.raises(InputError, match='no label column "incme". Did you mean "Income"'):
+    with pytest.raises(InputError, match=r'no label column "incme"\. Did you mean "Income"'):
         infer_schema(frame, "incme")
     with pytest.raises(InputError, match='The table has "age", "Income"'):
         infer_schema(frame, "zzz")

@@ -106,6 +106,7 @@ AS_PEOPLE_SAVE_IT = {
     "trailing separators in the data": CLEAN.replace("\n", ",\n").replace("ward,", "ward"),
     "empty last fields left out": "age,weight,zip,ward\n31,70.5,007,Süd\n45,,120,NA\n,1082.25,007\n",
     "spaces after separators": CLEAN.replace(",", ", ").replace("Süd", '"Süd"'),
+    "spaces in the data only": CLEAN.replace(",", ", ").replace(", ", ",", 3).replace("Süd", '"Süd"'),
     "totals": CLEAN + "76,1152.75,,Total\n",
     "all at once": "\ufeffPatients, 2024;;;;\r\n;;;;\r\n" + SEMICOLONS.replace("\n", ";\r\n;;;;\r\n"),
 }
