@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from dagan.cli import champion, demo, impute, serve, stages
+from dagan.cli import champion, clean, demo, impute, serve, stages
 from dagan.cli.failures import exit_statuses
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
 
 for _panel, _commands in {
     "Train": [stages.run, serve.serve, demo.demo],
-    "Use and manage models": [champion.predict, champion.status, champion.promote, champion.rollback],
+    "Use and manage models": [champion.predict, champion.status, champion.promote, champion.rollback, clean.clean],
     "Fill gaps": [impute.impute],
     "Stop after one stage": [stages.validate, stages.profile, stages.augment],
 }.items():

@@ -41,12 +41,11 @@ def demo(
         "name": _NAME,
         "training": {"effort": effort},
     }
-    result = run_flow("retrain", resolved(RunSettings.model_validate(settings)))
-    show_result(result)
+    with run_flow("retrain", resolved(RunSettings.model_validate(settings))) as result:
+        from dagan_core.scoring.model import Model
 
-    from dagan_core.scoring.model import Model
-
-    before = result.unadapted.load(Model.load)
+        show_result(result)
+        before = result.unadapted.load(Model.load)
     after = RegisteredVersion.of(Registry(Home.current(), _NAME), result.version).load(hospitals.source.head)
     accuracies = [
         (

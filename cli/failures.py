@@ -33,6 +33,8 @@ def _describe(error: Exception) -> str:
             f"The disk is full ({error}). Nothing that was finished is lost. "
             "Free some space, for example with `dagan clean`, and run again."
         )
+    if any(type(each).__module__.startswith("botocore.") for each in (error, error.__cause__)):
+        return f"S3 cannot be used: {str(error).rstrip('.')}. Check the bucket, the credentials and AWS_ENDPOINT_URL."
     if isinstance(error, PermissionError):
         return f"{error.filename}: {error.strerror}."
     from dagan.tasks.home import Home

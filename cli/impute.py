@@ -77,6 +77,7 @@ def impute(
 
 def _run_flow(settings: "ImputeSettings") -> "Imputed":
     from dagan.deployments.session import prefect_session
+    from dagan.tasks.cache import using_cache
     from dagan.tasks.home import Home
 
     def meanwhile() -> None:
@@ -84,7 +85,7 @@ def _run_flow(settings: "ImputeSettings") -> "Imputed":
 
         validate_ahead(settings)
 
-    with prefect_session(Home.current(), meanwhile):
+    with using_cache(Home.current()), prefect_session(Home.current(), meanwhile):
         from dagan.flows.impute import impute
 
         return impute(settings)

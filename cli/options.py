@@ -60,6 +60,10 @@ def taking(provider: Callable[..., Any]) -> Callable[[Command], Command]:
     return decorate
 
 
+def home_options(home: _Home = None, config: _Config = None) -> None:
+    load_settings(home, config)
+
+
 def model_options(
     name: _Which = None,
     home: _Home = None,

@@ -1,6 +1,8 @@
 """`dagan run`, and the commands that stop after one of its stages."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +12,6 @@ from dagan.cli.options import Json, run_options, taking
 from dagan.cli.terminal import say, show_table, working
 
 if TYPE_CHECKING:
-    from dagan.flows.retrain import Inspection
     from dagan.tasks.result import Rejected, RunResult
     from dagan.tasks.settings import RunSettings
 
@@ -23,11 +24,11 @@ def run(settings: "RunSettings", as_json: Json = False) -> None:
 
     Example: dagan run --source train.csv --label outcome --target clinic=clinic.csv
     """
-    result = run_flow("retrain", settings)
-    if as_json:
-        print(result.model_dump_json(indent=2))
-    else:
-        show_result(result)
+    with run_flow("retrain", settings) as result:
+        if as_json:
+            print(result.model_dump_json(indent=2))
+        else:
+            show_result(result)
 
 
 @taking(run_options)
@@ -39,12 +40,13 @@ def validate(
     as_json: Json = False,
 ) -> None:
     """Check each batch against expectations derived from the source."""
-    data = run_flow("validate_targets", settings).data
-    if save_suite:
-        from dagan.tasks.home import replace_text
-        from dagan.tasks.validate import SUITE
+    with run_flow("validate_targets", settings) as inspection:
+        data = inspection.data
+        if save_suite:
+            from dagan.tasks.home import replace_text
+            from dagan.tasks.validate import SUITE
 
-        replace_text(save_suite, data.rules.suite.read(SUITE).decode())
+            replace_text(save_suite, data.rules.suite.read(SUITE).decode())
     if as_json:
         _print_json(data.rejected, batches=[batch.report.model_dump(mode="json") for batch in data.batches])
         return
@@ -61,10 +63,10 @@ def validate(
 @taking(run_options)
 def profile(settings: "RunSettings", as_json: Json = False) -> None:
     """Show how each target's gaps and values differ from the source's."""
-    inspection: Inspection = run_flow("profile_targets", settings)
-    from dagan_core.profile.results import ShiftProfile
+    with run_flow("profile_targets", settings) as inspection:
+        from dagan_core.profile.results import ShiftProfile
 
-    profiles = {name: entry.result(ShiftProfile) for name, entry in inspection.entries.items()}
+        profiles = {name: entry.result(ShiftProfile) for name, entry in inspection.entries.items()}
     if as_json:
         targets = {n: p.model_dump(mode="json", exclude={"source_map", "target_map"}) for n, p in profiles.items()}
         _print_json(inspection.data.rejected, targets=targets)
@@ -106,10 +108,10 @@ def augment(
 
     out = out or Home.current().folder("augmented") / f"{slug(settings.model)}.parquet"
     check_writable(out)
-    inspection: Inspection = run_flow("augment_for_targets", settings)
-    from dagan.tasks.export import export_augmented
+    with run_flow("augment_for_targets", settings) as inspection:
+        from dagan.tasks.export import export_augmented
 
-    rows, scores = export_augmented(inspection.data.source, inspection.entries, out)
+        rows, scores = export_augmented(inspection.data.source, inspection.entries, out)
     if as_json:
         targets = {name: {"two_sample_auc": auc} for name, auc in scores.items()}
         _print_json(inspection.data.rejected, out=str(out), rows=rows, targets=targets)
@@ -119,9 +121,14 @@ def augment(
     show_rejected(inspection.data.rejected)
 
 
-def run_flow(name: str, settings: "RunSettings") -> Any:
-    """Run a flow of `dagan.flows.retrain`, which cannot be imported until a Prefect server has been chosen."""
+@contextmanager
+def run_flow(name: str, settings: "RunSettings") -> Iterator[Any]:
+    """Run a flow of `dagan.flows.retrain`, which cannot be imported until a Prefect server has been chosen.
+
+    The cache entries that its result refers to are safe from cleaning until the block ends.
+    """
     from dagan.deployments.session import prefect_session
+    from dagan.tasks.cache import using_cache
     from dagan.tasks.home import Home
     from dagan.tasks.inputs import require_inputs
 
@@ -131,10 +138,12 @@ def run_flow(name: str, settings: "RunSettings") -> Any:
         read_ahead(settings, registering=name == "retrain")
 
     require_inputs(settings.source, settings.suite, settings.inbox, *(target.path for target in settings.targets))
-    with working(), prefect_session(Home.current(), meanwhile):
-        from dagan.flows import retrain
+    with using_cache(Home.current()):
+        with working(), prefect_session(Home.current(), meanwhile):
+            from dagan.flows import retrain
 
-        return getattr(retrain, name)(settings)
+            result = getattr(retrain, name)(settings)
+        yield result
 
 
 def show_result(result: "RunResult") -> None:

@@ -13,6 +13,7 @@ from filelock import Timeout
 
 from dagan.deployments.servers import free_address, mlflow_server, prefect_server, tethered
 from dagan.deployments.session import confirm_reachable, use_own_server
+from dagan.tasks.cache import using_cache
 from dagan.tasks.errors import ServiceError
 from dagan.tasks.home import Home
 from dagan.tasks.inputs import require_inbox
@@ -91,7 +92,8 @@ def _check_inputs(settings: RunSettings) -> None:
     from dagan.flows.validation import read_source_now
     from dagan.tasks.config import current_config
 
-    read_source_now(settings)
+    with using_cache(Home.current()):
+        read_source_now(settings)
     if estimator := current_config().estimator:
         estimator.build()
     if settings.watch.cron:

@@ -2,10 +2,11 @@
 
 import os
 import tomllib
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from dagan.tasks.estimator import EstimatorSettings
 from dagan.tasks.home import Home
@@ -23,7 +24,16 @@ class Operations(Section):
     """Where the work is done and what may leave the machine. Never a flow parameter."""
 
     store: str = Field("", description="An fsspec URL for the cache. If empty, `cache` in the home.")
+    cache_gb: float = Field(10, ge=0, description="Past this size, the least recently used results are removed.")
+    dask: str = Field("", description="The address of a Dask scheduler, whose workers then run the per-target tasks.")
     share_rows: bool = Field(False, description="Allow example rows and quoted cells on a server of the user's own.")
+
+    @field_validator("dask")
+    @classmethod
+    def _require_extra(cls, address: str) -> str:
+        if address and not find_spec("prefect_dask"):
+            raise ValueError("Dask is not installed. Run: pip install 'dagan[dask]'")
+        return address
 
 
 class Config(RunSettings):

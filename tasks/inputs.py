@@ -2,8 +2,11 @@
 
 import os
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from fsspec import AbstractFileSystem
 
 from dagan.tasks.store import digest_file, digest_of
 from dagan_core.scoring.errors import InputError
@@ -76,11 +79,17 @@ def stamped_batches(location: str) -> dict[str, Stamp]:
         system, path = resolve(file)
         try:
             info = system.info(path)
-            modified = info["mtime"] if "mtime" in info else system.modified(path).timestamp()
+            modified = modified_at(system, path, info)
         except FileNotFoundError:
             continue
         stamps[file] = Stamp(info["size"], modified, str(info.get("ETag") or info.get("created")))
     return stamps
+
+
+def modified_at(system: AbstractFileSystem, path: str, info: dict[str, Any]) -> float:
+    """When a file was written: from its listing on a disk or on S3, and elsewhere by asking."""
+    moment = info.get("mtime") or info.get("LastModified") or system.modified(path)
+    return moment.timestamp() if isinstance(moment, datetime) else float(moment)
 
 
 def folders_in(location: str) -> dict[str, str]:

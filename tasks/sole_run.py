@@ -12,6 +12,7 @@ from prefect.runtime import flow_run
 from prefect.states import Crashed
 
 from dagan.tasks import progress
+from dagan.tasks.cache import using_cache
 from dagan.tasks.home import Home
 from dagan.tasks.mlflow_client import reaching_mlflow
 from dagan.tasks.records import Record
@@ -40,7 +41,8 @@ def sole_run(home: Home, model: str) -> Iterator[None]:
             _mark_killed(home, model, dead)
         RunInProgress(flow_run=flow_run.id).write(records)
         try:
-            yield
+            with using_cache(home):
+                yield
         finally:
             RunInProgress.erase(records)
     finally:

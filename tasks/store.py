@@ -17,6 +17,7 @@ from fsspec.implementations.local import LocalFileSystem
 from pydantic import BaseModel
 
 from dagan_core.scoring.manifest import write_manifest
+from dagan_core.tables.files import resolve
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -24,6 +25,9 @@ M = TypeVar("M", bound=BaseModel)
 FORMAT_VERSION = 1
 SEAL = "entry"
 RESULT = "result.json"
+# An empty file in each entry, written anew at each use, by which the cache is trimmed.
+USED = ".dagan-used"
+UNFINISHED = ".unfinished-"
 
 
 def digest_of(value: Any) -> str:
@@ -45,7 +49,7 @@ class Entry:
 
     def load(self, loader: Callable[[Path], T]) -> T:
         """Call `loader` on a local folder that holds the entry's files. The folder may be gone afterwards."""
-        fs, path = fsspec.url_to_fs(self.url)
+        fs, path = resolve(self.url)
         if isinstance(fs, LocalFileSystem):
             return loader(Path(path))
         with tempfile.TemporaryDirectory() as scratch:
@@ -53,7 +57,7 @@ class Entry:
             return loader(Path(scratch))
 
     def read(self, name: str) -> bytes:
-        fs, path = fsspec.url_to_fs(self.url)
+        fs, path = resolve(self.url)
         return bytes(fs.cat_file(f"{path}/{name}"))
 
     def result(self, kind: type[M]) -> M:
@@ -75,26 +79,28 @@ class Store:
         return f"{self.url.rstrip('/')}/{stage}/{key}"
 
     def check(self, stage: str, key: str) -> str | None:
-        """The digest of an entry's content, or None if it is absent, unfinished or damaged."""
-        fs, path = fsspec.url_to_fs(self.locate(stage, key))
-        fs.invalidate_cache()
+        """The digest of an entry's content, or None if it is absent, unfinished or damaged. It counts as a use."""
+        fs, path = resolve(self.locate(stage, key))
         try:
             seal = json.loads(fs.cat_file(f"{path}/{SEAL}.json"))
             found = {name: digest_file(fs, f"{path}/{name}") for name in seal["files"]}
             intact = seal["format_version"] == FORMAT_VERSION and found == seal["files"]
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, KeyError, TypeError):
             return None
-        return digest_of(found) if intact else None
+        if not intact:
+            return None
+        fs.pipe_file(f"{path}/{USED}", b"")
+        return digest_of(found)
 
     def write(self, stage: str, key: str, fill: Callable[[Path], BaseModel | None]) -> str:
         """Store the files that `fill` writes to a folder, and what it returns. Gives the digest of the content."""
-        fs, path = fsspec.url_to_fs(self.locate(stage, key))
+        fs, path = resolve(self.locate(stage, key))
         local = isinstance(fs, LocalFileSystem)
         # Beside its final place, a finished folder can be moved there in one step.
         beside = Path(path).parent if local else None
         if beside:
             beside.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=beside) as scratch:
+        with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=beside) as scratch:
             folder = Path(scratch, key)
             folder.mkdir()
             if (result := fill(folder)) is not None:
@@ -105,11 +111,12 @@ class Store:
                 if file.is_file()
             }
             write_manifest(folder, SEAL, FORMAT_VERSION, {"files": files})
+            (folder / USED).touch()
             if finished := self.check(stage, key):
                 # Another run got there first, and may be reading what it stored.
                 return finished
             if not local:
-                for name in [*files, f"{SEAL}.json"]:
+                for name in [USED, *files, f"{SEAL}.json"]:
                     fs.put_file(str(folder / name), f"{path}/{name}")
                 return digest_of(files)
             shutil.rmtree(path, ignore_errors=True)
