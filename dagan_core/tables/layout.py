@@ -18,6 +18,8 @@ from dagan_core.tables.limits import MAX_COLUMNS
 SAMPLE_ROWS = 200
 # In order of preference: a comma is the likeliest to be part of a value.
 _SEPARATORS = "\t;|,"
+# For a file of one column: a control character that no value holds.
+_NO_SEPARATOR = "\x1f"
 _ONE_VALUE = re.compile(r"([^\t;|,]|, )*|\W{0,3}[0-9.]*,[0-9]+\W{0,3}")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 _NUMERIC = re.compile(r"\W{0,3}[0-9][0-9.,:/ -]*\W{0,2}")
@@ -32,7 +34,9 @@ def find_separator(lines: Sequence[str]) -> str:
         except csv.Error:
             return False, 0.0
         widths = Counter(len(row) for row in rows if len(row) > 1)
-        if not widths or (len(rows[0]) == 1 and 2 * widths.total() < len(rows) and len(rows) > 20):
+        if not widths:
+            return False, 0.0
+        if len(rows[0]) == 1 and 2 * widths.total() < len(rows) and (len(rows[-1]) == 1 or len(rows) > 20):
             return False, 0.0
         width, count = widths.most_common(1)[0]
         single = np.mean([bool(_ONE_VALUE.fullmatch(cell)) for row in rows for cell in row[:50]])
@@ -40,7 +44,7 @@ def find_separator(lines: Sequence[str]) -> str:
 
     scores = {separator: regularity(separator) for separator in _SEPARATORS}
     best = max(scores, key=scores.__getitem__)
-    return best if scores[best][1] else ","
+    return best if scores[best][1] else _NO_SEPARATOR
 
 
 def find_header(rows: Sequence[Sequence[Any]], header_row: int) -> int:

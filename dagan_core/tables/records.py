@@ -133,8 +133,10 @@ def _parse_json(text: str, line: int) -> Any:
 def _frames(items: Iterable[tuple[str, Any]]) -> Iterator[pd.DataFrame]:
     def objects() -> Iterator[dict[str, Any]]:
         for place, item in items:
-            if not isinstance(item, dict):
-                raise InputError(f"{place} is {quote(item)}. Expected an object of column names and values.")
+            if not isinstance(item, dict) or (item and all(isinstance(cell, dict | list) for cell in item.values())):
+                raise InputError(
+                    f"{place} is {quote(item)}. Expected an object that holds one row, as pandas writes with orient=records."
+                )
             yield item
 
     records = objects()
