@@ -135,7 +135,7 @@ def _frames(items: Iterable[tuple[str, Any]]) -> Iterator[pd.DataFrame]:
         for place, item in items:
             if not isinstance(item, dict) or (item and all(isinstance(cell, dict | list) for cell in item.values())):
                 raise InputError(
-                    f"{place} is {quote(item)}. Expected an object that holds one row, as pandas writes with orient=records."
+                    f"{place} is {quote(item)}. Expected an object that holds one row (in pandas, orient=records)."
                 )
             yield item
 
