@@ -10,7 +10,7 @@ from benchmarks.cases import ADULT_AND_EYE, FRESH, GRIDS, INJECTED, REAL, UNSHIF
 from benchmarks.records import Records
 from benchmarks.report import publication
 from benchmarks.report.tables import cost_of_sharing, estimates_of, losses
-from benchmarks.report.view import NOT_MEASURED, View, figure, mean_of, reference, reference_gap_ratio, table
+from benchmarks.report.view import FEW_SEEDS, NOT_MEASURED, View, figure, mean_of, reference, reference_gap_ratio, table
 from benchmarks.suites import TIMED_COMMAND
 from dagan_core.settings import MethodSettings
 
@@ -28,8 +28,9 @@ def summary(records: Records) -> str:
             continue
         measured, met = finding
         lacking = list(view.found.values()).count(False)
+        partial_evidence = lacking or any(mark in measured for mark in FEW_SEEDS.values())
         notes = [
-            "**missed**" if not met else "met so far" if lacking else "met",
+            "**missed**" if not met else "met so far" if partial_evidence else "met",
             *([f"{lacking} of {len(view.found)} measurements lacking"] if lacking else []),
             *(["on earlier code"] if view.stale else []),
         ]

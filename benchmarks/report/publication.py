@@ -46,11 +46,17 @@ TABLE_6 = {
 
 
 def real_tables(view: View) -> str:
+    columns = {
+        "default": ("dagan", "f1"),
+        "`paper`": ("paper", "f1"),
+        "its MLP, unadapted": ("paper", "unadapted", "f1"),
+        "its two-sample AUC": ("paper", "targets", "target", "two_sample_auc"),
+    }
     rows = [
-        [case, f"{published:.3f}", *(figure(view.get("shift", case, method, "f1")) for method in ("dagan", "paper"))]
+        [case, f"{published:.3f}", *(figure(view.get("shift", case, *place)) for place in columns.values())]
         for case, published in TABLE_2.items()
     ]
-    return table(["case", "published", "default", "`paper`"], rows)
+    return table(["case", "published", *columns], rows)
 
 
 def single_targets(view: View) -> str:

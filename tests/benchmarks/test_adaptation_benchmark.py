@@ -77,7 +77,7 @@ def test_a_goal_is_unmeasured_then_met_then_missed(tmp_path, data_folder):
         return next(line for line in summary(stored).splitlines() if "Gap ratio, fresh" in line)
 
     assert "not measured" in verdict(0.42, FRESH[1:])
-    assert verdict(0.42, FRESH).endswith("| 0.100¹ | met |")
+    assert verdict(0.42, FRESH).endswith("| 0.100¹ | met so far |")
     assert verdict(0.5, FRESH).endswith("| 0.500¹ | **missed** |")
 
 
