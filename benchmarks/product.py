@@ -15,7 +15,7 @@ from dagan_core import AdaptiveClassifier, stages
 from dagan_core.augmented import Augmented
 from dagan_core.datasets import Source, Target
 from dagan_core.scoring.model import Model
-from dagan_core.settings import Method, MethodSettings
+from dagan_core.settings import MethodSettings
 from dagan_core.tables import infer_schema
 
 # Generators depend on one target alone, and the unadapted model on none, so many measurements have them in common.
@@ -50,7 +50,7 @@ def through_stages(problem: Problem, seed: int, **fields: Any) -> Answer:
     generators, augmented = {}, {}
     for name in targets:
         generators[name], augmented[name] = _augment(engine, table, problem.targets[name], per_target)
-    unadapted = _unadapted(engine, table, settings.method, seed)
+    unadapted = _unadapted(engine, table, settings.model_dump(include={"method", "effort", "seed"}))
     candidate = stages.retrain(source, targets, generators, augmented, unadapted, settings)
     _shared.reduce_size(MOST_SHARED_BYTES)
     claims = {name: {"two_sample_auc": round(rows.two_sample_auc, 4)} for name, rows in augmented.items()}
@@ -70,8 +70,8 @@ def _augment(engine: str, table: pd.DataFrame, rows: pd.DataFrame, fields: dict[
 
 
 @_shared.cache
-def _unadapted(engine: str, table: pd.DataFrame, method: Method, seed: int) -> Model:
-    return stages.fit_unadapted(_source(table), MethodSettings(method=method, seed=seed))
+def _unadapted(engine: str, table: pd.DataFrame, fields: dict[str, Any]) -> Model:
+    return stages.fit_unadapted(_source(table), MethodSettings(**fields))
 
 
 def _answer(model: Model, problem: Problem) -> Answer:

@@ -93,7 +93,7 @@ def test_stages_that_share_work_give_the_estimators_answer(monkeypatch):
 def test_the_whole_plan_fills_every_table_and_the_page_keeps_its_prose(tmp_path, data_folder):
     scores = {"log_loss": 0.5, "auc": 0.8, "f1": 0.6, "seconds": 2, "megabytes": 9}
     target = scores | {"estimated_auc": 0.8, "interval": [0.7, 0.9], "trusted": True, "two_sample_auc": 0.6}
-    record = {"targets": {f"rate_{rate}": target for rate in cases.RATES}, **scores}
+    record = {"targets": {"target": target} | {f"rate_{rate}": target for rate in cases.RATES}, **scores}
     record |= dict.fromkeys(["unadapted", "fresh", "used", "repeated", "help"], scores)
     copy, stored = tmp_path / "benchmarks.md", Records(tmp_path, [])
     for key in plan(list(SUITES), [0]):
