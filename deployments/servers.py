@@ -1,5 +1,6 @@
 """Starting Prefect's and MLflow's own servers on loopback, as children that never outlive this process."""
 
+import json
 import os
 import socket
 import subprocess
@@ -19,6 +20,9 @@ from dagan.tasks.mlflow_client import tracking_uri
 
 LOOPBACK = "127.0.0.1"
 _STARTUP_SECONDS = 300
+# Every idle check emits these. Kept for Prefect's usual week they would be most of the database.
+_ROUTINE_EVENTS = ("Scheduled", "Late", "Pending", "Submitting", "Running", "heartbeat", "Idle")
+_ROUTINE_EVENT_SECONDS = 3600
 _LONGEST_LOG = 10 * 2**20
 
 
@@ -78,6 +82,9 @@ def prefect_server(home: Home, url: str, temporary: bool) -> AbstractContextMana
         # Three checks of the inbox are scheduled ahead, not a hundred.
         "PREFECT_SERVER_SERVICES_SCHEDULER_MIN_SCHEDULED_TIME": "PT20S",
         "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "10",
+        "PREFECT_SERVER_SERVICES_DB_VACUUM_EVENT_RETENTION_OVERRIDES": json.dumps(
+            {f"prefect.flow-run.{state}": _ROUTINE_EVENT_SECONDS for state in _ROUTINE_EVENTS}
+        ),
     }
     fixed = {"PREFECT_SERVER_UI_API_URL": "/api", "PREFECT__SERVER_FINAL": "1"}
     if temporary:

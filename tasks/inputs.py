@@ -1,5 +1,6 @@
 """Users' files, on disk or behind an fsspec URL: finding them, and telling when they have changed."""
 
+import logging
 import os
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,8 +35,9 @@ class InputFile:
         stamps = stamps_of(location)
         try:
             contents = [(digest_file(*resolve(file)), suffix_of(file)) for file in list_batches(location)]
-        except (FileNotFoundError, PermissionError) as error:
-            raise InputError(f"{location}: it cannot be read: {error.strerror or error}.") from None
+        except (FileNotFoundError, PermissionError):
+            # The stage that reads it says why it cannot, and so a batch is rejected like any other bad one.
+            return cls(location, stamps, digest_of([location, stamps]))
         return cls(location, stamps, digest_of(contents))
 
     def confirm_unchanged(self) -> None:
@@ -74,6 +76,10 @@ def stamped_batches(location: str) -> dict[str, Stamp]:
     try:
         files = list_batches(location)
     except (InputError, FileNotFoundError):
+        return {}
+    except PermissionError as error:
+        # One site's folder must not hold up the others.
+        logging.getLogger("dagan").error("%s cannot be listed: %s.", location, error.strerror or error)
         return {}
     for file in files:
         system, path = resolve(file)

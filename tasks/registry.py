@@ -5,12 +5,13 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
+from urllib.parse import urlsplit
 
 from filelock import BaseFileLock
 from pydantic import BaseModel
 
 from dagan.tasks.home import Home
-from dagan.tasks.mlflow_client import ABSENT, connect, has_registry
+from dagan.tasks.mlflow_client import ABSENT, connect, has_registry, is_server
 from dagan.tasks.settings import check_model_name
 from dagan_core.scoring.errors import InputError
 
@@ -22,6 +23,7 @@ Alias = Literal["champion", "challenger"]
 Kind = Literal["classifier", "imputer"]
 
 _PREFIX = "dagan."
+_UPLOADED = "mlflow-artifacts:"
 _LONGEST_TAG = 5000
 
 
@@ -137,6 +139,9 @@ class Registry:
         from mlflow.artifacts import download_artifacts
 
         uri = self.client.get_model_version_download_uri(self.name, str(version))
+        if uri.startswith(_UPLOADED) and not is_server(self.client.tracking_uri):
+            # A user uploaded it through the MLflow server of `dagan serve`, which keeps it in the home.
+            uri = (self.home.root / "mlartifacts").as_uri() + urlsplit(uri).path
         with tempfile.TemporaryDirectory() as scratch:
             return loader(Path(download_artifacts(uri, dst_path=scratch, tracking_uri=self.client.tracking_uri)))
 

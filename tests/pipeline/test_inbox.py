@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from fsspec.implementations.local import LocalFileSystem
 
 from dagan.flows.watch import watch_inbox
 from dagan.tasks import inbox as listing
@@ -123,6 +124,21 @@ def test_a_batch_is_not_read_until_it_is_whole(home, inbox, hospitals, monkeypat
         file.writelines(lines[200:])
     inbox.check()
     assert status_of(home, inbox.name).targets["rural"].rows == 780
+
+
+def test_a_batch_that_may_not_be_read_blocks_nothing(home, inbox, hospitals, monkeypatch):
+    inbox.drop("rural/locked.csv", hospitals.targets["rural_clinic"].head(100))
+    opening = LocalFileSystem._open
+
+    # File modes would not stop a test that runs as root.
+    def refusing(system, path, *arguments, **options):
+        if path.endswith("locked.csv"):
+            raise PermissionError(13, "Permission denied")
+        return opening(system, path, *arguments, **options)
+
+    monkeypatch.setattr(LocalFileSystem, "_open", refusing)
+    assert inbox.check() == "Retrained"
+    assert "Permission denied" in status_of(home, inbox.name).rejected[0].cause
 
 
 def test_a_silent_site_is_announced_once(home, inbox, events, eventually):

@@ -103,7 +103,7 @@ def test_other_commands_on_the_home_use_its_servers(service, dagan, files, bare_
     where = {"cwd": service.folder, "env": bare_environment}
     assert dagan("validate", *files.options(), **where).returncode == 0
     assert service.post("/flow_runs/filter", flows={"name": {"any_": ["validate"]}})
-    assert json.loads(dagan("status", "--json", **where).stdout)["prefect_url"] == service.prefect
+    assert json.loads(dagan("status", "--name", "patients", "--json", **where).stdout)["prefect_url"] == service.prefect
     second = dagan("serve", *files.options(), "--inbox", "inbox", **where)
     assert (second.returncode, "already running" in second.stderr) == (1, True)
 
@@ -115,17 +115,18 @@ def test_a_run_started_from_the_form_in_a_browser_ends_as_a_version_in_mlflow(se
     from playwright.sync_api import expect, sync_playwright
 
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser_path).new_page()
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        page = playwright.chromium.launch(executable_path=browser_path, args=[offline]).new_page()
         page.set_default_timeout(60_000)
         expect.set_options(timeout=60_000)
-        page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: route.abort())
 
         page.goto(f"{service.prefect}/v2/deployments/deployment/{service.deployment('retrain')['id']}/run")
         page.get_by_label("Run Name").fill("from-the-form")
         page.get_by_role("button", name="Add item").first.click()
         page.get_by_role("textbox", name="Name", exact=True).fill("walk-in")
         page.get_by_role("textbox", name="Path", exact=True).fill(files["walk_in_clinic"])
-        page.get_by_role("button", name="Submit").click()
+        with page.expect_response("**/create_flow_run"):
+            page.get_by_role("button", name="Submit").click()
         (run,) = eventually(
             lambda: [run for run in service.runs("Completed") if run["name"] == "from-the-form"], PATIENCE
         )
@@ -144,8 +145,40 @@ def test_a_run_started_from_the_form_in_a_browser_ends_as_a_version_in_mlflow(se
         expect(page.get_by_text("dagan.reason")).to_be_visible()
 
 
+def test_a_model_that_a_user_uploads_through_the_server_can_be_champion(
+    service, dagan, files, bare_environment, tmp_path
+):
+    upload = (
+        "import mlflow, pandas; from sklearn.linear_model import LogisticRegression;"
+        f"rows = pandas.read_csv({files['source']!r}); mlflow.set_experiment('own');"
+        f"model = LogisticRegression().fit(rows[['age']], rows[{files.label!r}]);"
+        "mlflow.sklearn.log_model(model, name='own', registered_model_name='own', pip_requirements=[]);"
+        "mlflow.MlflowClient().set_registered_model_alias('own', 'champion', '1')"
+    )
+    user = bare_environment | {"MLFLOW_TRACKING_URI": service.mlflow, "MLFLOW_DISABLE_TELEMETRY": "true"}
+    subprocess.run([sys.executable, "-c", upload], env=user, cwd=tmp_path, check=True)
+    done = dagan(
+        "predict",
+        files["test"],
+        "--out",
+        tmp_path / "out.csv",
+        "--name",
+        "own",
+        cwd=service.folder,
+        env=bare_environment,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_nothing_outlives_a_killed_service(service, eventually):
+    family = psutil.Process(service.process.pid).children(recursive=True)
+    service.process.kill()
+    eventually(lambda: not any(map(is_alive, family)))
+    assert Serving.current(Home(service.folder / ".dagan")) == Serving()
+
+
 def test_a_dropped_file_becomes_champion_and_idle_checks_leave_no_trace(start, files, tmp_path, eventually):
-    service = start(tmp_path, "every_seconds = 8")
+    service = start(tmp_path, "every_seconds = 12")
     idle = set()
     eventually(lambda: idle.update(run["id"] for run in service.runs("Idle")) or len(idle) >= 4, PATIENCE)
     assert len(service.runs("Idle")) < len(idle)
@@ -158,13 +191,6 @@ def test_a_dropped_file_becomes_champion_and_idle_checks_leave_no_trace(start, f
     assert service.process.wait(60) == 0
     eventually(lambda: not any(map(is_alive, family)))
     assert not answers(f"{service.prefect}/api/health")
-
-
-def test_nothing_outlives_a_killed_service(service, eventually):
-    family = psutil.Process(service.process.pid).children(recursive=True)
-    service.process.kill()
-    eventually(lambda: not any(map(is_alive, family)))
-    assert Serving.current(Home(service.folder / ".dagan")) == Serving()
 
 
 def is_alive(process):
