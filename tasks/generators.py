@@ -22,9 +22,11 @@ class Training(BaseModel):
 @stage("Train generators")
 def train_generators(folder: Path, source: Entry, target: Entry, settings: MethodSettings) -> Training:
     """Learn how the target loses values, and what the source's missing values would have been."""
-    from dagan_core import stages
+    from dagan_core import methods
     from dagan_core.datasets import Source, Target
 
-    trained = stages.train_generators(source.load(Source.load), target.load(Target.load), settings, progress.reporter())
+    trained = methods.train_generators(
+        source.load(Source.load), target.load(Target.load), settings, progress.reporter()
+    )
     trained.save(folder)
     return Training(curves=trained.curves, kept_step=trained.kept_step)

@@ -18,10 +18,14 @@ TRUSTED_TWO_SAMPLE_AUC, PREMIUM = 0.7, 0.1
 LEAST_PREMIUM, STEADYING_ROWS = 0.003, 100
 
 
-def blend(members: list[Member], tuning: Tuning, rows: int) -> list[Vote]:
-    """The votes with the least log-loss on the tuning rows, of which `rows` are not copies of one another."""
+def blend(members: list[Member], tuning: Tuning, rows: float, two_sample_auc: float = 0.5) -> list[Vote]:
+    """The votes with the least log-loss on the tuning rows, of which `rows` are not copies of one another.
+
+    The less those rows look like the target's, the less they count against even weights.
+    """
     if not tuning.enough:
         return [Vote(member, 1 / len(members)) for member in members]
+    rows *= float(np.interp(two_sample_auc, [TRUSTED_TWO_SAMPLE_AUC, 0.9], [1, 0.1]))
     logits = np.stack([member.logits(tuning.values) for member in members])
     own = logits[:, np.arange(len(tuning.labels)), tuning.labels]
 
@@ -42,6 +46,15 @@ def blend(members: list[Member], tuning: Tuning, rows: int) -> list[Vote]:
     weights = softmax(odds[None])[0]
     kept = np.flatnonzero(weights >= min(SMALLEST_WEIGHT, weights.max()))
     return [Vote(members[i], float(weights[i] / weights[kept].sum()), float(np.exp(stretch[i]))) for i in kept]
+
+
+def clearly_better(adapted: Model, unadapted: Model, tuning: Tuning, rows: int) -> bool:
+    """Whether the adapted model's gain on the tuning rows is over two standard errors, and over two nats in all."""
+    if not tuning.enough:
+        return False
+    ours, theirs = (tuning.right(model.probabilities(tuning.values)) for model in (adapted, unadapted))
+    gains = np.log(ours / theirs)
+    return bool(gains @ tuning.weights > 2 * max(gains.std() / rows**0.5, 1 / rows))
 
 
 def hedge(adapted: Model, unadapted: Model, tuning: Tuning, rows: int, two_sample_auc: float) -> tuple[Model, float]:

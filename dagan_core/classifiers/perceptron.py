@@ -43,13 +43,15 @@ class Perceptron:
         """The network, and its loss on the tuning rows."""
         endless, tuning = all(group.generate for group in groups), Tuning(groups)
         inputs = fit_inputs(join([group.training for group in groups]).values, source.encoding.codes)
-        network = perceptron([inputs.width, *[self.width] * self.depth, source.classes], seeded([seed, 0], self.device))
+        network = perceptron(
+            [inputs.width, *[self.width] * self.depth, source.classes], seeded([seed, 10], self.device)
+        )
         optimiser, used = Soap(network.parameters(), self.decay), torch.zeros(inputs.width, device=self.device)
         sizes = np.ceil(attention.shares * BATCH).astype(int)
         owners = torch.tensor(np.repeat(np.arange(len(sizes)), sizes), device=self.device)
         means = F.one_hot(owners) / torch.tensor(sizes, device=self.device)  # (batch, groups)
         keeper = None if endless else _Keeper(network, inputs, tuning, attention, int(source.training.sum()))
-        batches = self._batches(groups, sizes, inputs, seeded([seed, 1]), endless)
+        batches = self._batches(groups, sizes, inputs, seeded([seed, 11]), endless)
         for step, (features, labels) in zip(range(1, self.steps + 1), batches, strict=False):
             losses = F.cross_entropy(network(features), labels, reduction="none") @ means
             loss = losses @ losses.new_tensor(attention.update(losses.detach().cpu().numpy()))

@@ -1,7 +1,7 @@
 """Fitting the unadapted model, and the candidate that serves every target."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -9,28 +9,23 @@ import numpy as np
 from sklearn.base import clone
 
 from dagan_core.augmented import Augmented
-from dagan_core.classifiers.blend import blend, hedge, set_threshold
-from dagan_core.classifiers.boosting import Boosting
+from dagan_core.classifiers.blend import blend, clearly_better, hedge, set_threshold
+from dagan_core.classifiers.curriculum import choose_lessons, endless_groups
 from dagan_core.classifiers.groups import Group, adapted_groups, join, source_group
-from dagan_core.classifiers.lessons import Learner, Lesson
-from dagan_core.classifiers.linear import Linear
-from dagan_core.classifiers.perceptron import Perceptron
+from dagan_core.classifiers.lessons import Lesson
 from dagan_core.classifiers.search import search
 from dagan_core.classifiers.tuning import Tuning
 from dagan_core.datasets import Source, Target
-from dagan_core.generators.mixtures import Mixtures
 from dagan_core.generators.pair import Generators
-from dagan_core.neural.runtime import choose_device, run_torch
+from dagan_core.neural.runtime import run_torch
 from dagan_core.paper import PaperGenerators, fit_classifier
 from dagan_core.plan import PLANS
+from dagan_core.profile.drift import pattern_changed, summarise_pattern
 from dagan_core.progress import Progress, shared
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.foreign import Foreign
 from dagan_core.scoring.model import Member, Model, Vote
 from dagan_core.settings import MethodSettings
-
-FEW_ROWS = 2_000
-MANY_CLASSES = 8  # a round of boosting grows a tree for each, so only one booster is worth its time
 
 
 @dataclass(frozen=True)
@@ -48,7 +43,9 @@ def fit_unadapted(source: Source, settings: MethodSettings, estimator: Any = Non
     elif settings.method == "paper":
         return _fit_paper(source, groups, settings)
     else:
-        members = _teach(source, _lessons(source, groups, settings), settings.model_copy(update={"objective": "erm"}))
+        members = _teach(
+            source, choose_lessons(source, groups, settings), settings.model_copy(update={"objective": "erm"})
+        )
     tuning = Tuning(groups)
     return set_threshold(Model(source.encoding, blend(members, tuning, int(source.tuning.sum()))), source, tuning)
 
@@ -77,8 +74,8 @@ def retrain(
     elif paper:  # the publication trains on the augmented rows alone, without the source as it is
         return Candidate(_fit_paper(source, groups[: len(targets)] + groups[len(targets) + 1 :], settings), 0.0)
     else:
-        lessons = _lessons(
-            source, groups, settings, _endless_groups(source, groups, [generators[name] for name in targets])
+        lessons = choose_lessons(
+            source, groups, settings, endless_groups(source, groups, [generators[name] for name in targets])
         )
         members = _teach(source, lessons, settings, progress)
         if settings.effort == "best":
@@ -87,60 +84,28 @@ def retrain(
     # The source's own rows would speak for the unadapted model, and the blend is chosen for the targets.
     tuning = Tuning(groups[: len(targets)] + groups[len(targets) + 1 :])
     rows = int(source.tuning.sum()) + sum(len(group.tuning) for group in groups[len(targets) + 1 :])
-    adapted = Model(source.encoding, blend(members, tuning, rows))
     doubt = float(np.mean([augmented[name].two_sample_auc for name in targets]))
+    adapted = Model(source.encoding, blend(members, tuning, rows, doubt))
+    if _nothing_shifted(source, targets) and not clearly_better(adapted, unadapted, tuning, rows):
+        return Candidate(unadapted, 1.0, trials)
     model, share = hedge(adapted, unadapted, tuning, rows, doubt)
     return Candidate(set_threshold(model, source, tuning), share, trials)
 
 
-def _lessons(
-    source: Source, groups: list[Group], settings: MethodSettings, endless: list[Group] | None = None
-) -> list[Lesson]:
-    """The built-in classifier's members, the slowest first. The more source rows, the more each may learn."""
-    plan, rows, many = PLANS[settings.effort], int(source.training.sum()), source.classes > MANY_CLASSES
-    device = choose_device(settings, sum(group.training.values.size for group in groups))
-    if endless:
-        # Each further pattern of gaps is more to learn, and a small source has less to teach.
-        steps = round(plan.network_steps * min(3, (len(endless) - 1) ** 0.6) * min(1, rows / 3_000) ** 0.5)
-        network = Perceptron(steps, plan.network_width, device, rate=0.012, decay=0.03, depth=3)
-    else:
-        steps = max(plan.network_steps // 4, min(plan.network_steps * 4, rows // 100))
-        network = Perceptron(steps, plan.network_width, device, decay=min(4.0, 90 / rows**0.5))
-    leaves, rate = int(np.clip(rows**0.5 / 5, 4, 127)), plan.tree_rate * (2 if many else 1)
-    best_splits = Boosting(plan.trees, rate, leaves=31 if many else leaves, feature_share=0.35)
-    random_splits = Boosting(plan.trees, rate, random_splits=True, leaves=max(31, leaves))
-    if many or settings.effort == "fast":
-        boosters = [best_splits]
-    else:
-        boosters = [random_splits] if endless and rows > FEW_ROWS else [random_splits, best_splits]
-    others: list[Learner] = [*boosters, Linear()] if rows <= FEW_ROWS else [*boosters]
-    return [Lesson(network, endless or groups), *(Lesson(learner, groups) for learner in others)]
-
-
-def _endless_groups(source: Source, groups: list[Group], generators: list[Generators | PaperGenerators]) -> list[Group]:
-    """The groups whose generators can make wholly new rows, then the source; none unless most targets' can."""
-    able = [
-        (group, pair)
-        for group, pair in zip(groups, generators, strict=False)
-        if isinstance(pair, Generators) and isinstance(pair.data, Mixtures)
-    ]
-    if 2 * len(able) < len(generators):
-        return []
-    first = able[0][1]
-    endless = [
-        replace(group, generate=partial(pair.generate, pair.target_masks, source.encoding)) for group, pair in able
-    ]
-    return [
-        *endless,
-        replace(groups[len(generators)], generate=partial(first.generate, first.source_masks, source.encoding)),
-    ]
+def _nothing_shifted(source: Source, targets: Mapping[str, Target]) -> bool:
+    """Whether every target has the source's own pattern of gaps, and no labels to learn from."""
+    own = summarise_pattern(source.rows)
+    return not any(
+        target.training.any() or pattern_changed(own, summarise_pattern(target.rows)).changed
+        for target in targets.values()
+    )
 
 
 def _teach(source: Source, lessons: list[Lesson], settings: MethodSettings, progress: Progress = None) -> list[Member]:
     reports = shared(progress, len(lessons))
     jobs = (
-        partial(lesson.run, source, settings.objective, settings.seed, report)
-        for lesson, report in zip(lessons, reports, strict=True)
+        partial(lesson.run, source, settings.objective, settings.seed + number, reports[number])
+        for number, lesson in enumerate(lessons)
     )
     return [member for member, _ in run_torch(jobs)]
 

@@ -150,3 +150,10 @@ def test_mistakes_are_refused_by_name(simulate):
         fit(table, {"shop": pd.DataFrame({"price": [1]})})
     with pytest.raises(InputError, match="targets must map"):
         fit(table, table)
+
+
+def test_with_no_shift_the_model_is_the_unadapted_one(simulate):
+    table = simulate(1200, 0)
+    table.loc[::3, "a"] = np.nan
+    model = fit(table[:600], {"same": table[600:].drop(columns="label")})
+    np.testing.assert_array_equal(model.predict_proba(table), model.unadapted_.predict_proba(table))

@@ -1,0 +1,72 @@
+"""Which learners make up the built-in classifier, at what size, and on which rows."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dagan_core.classifiers.boosting import Boosting
+from dagan_core.classifiers.groups import Group
+from dagan_core.classifiers.lessons import Learner, Lesson
+from dagan_core.classifiers.linear import Linear
+from dagan_core.classifiers.perceptron import Perceptron
+from dagan_core.datasets import Source
+from dagan_core.generators.mixtures import Mixtures
+from dagan_core.generators.pair import Generators
+from dagan_core.neural.runtime import choose_device
+from dagan_core.paper import PaperGenerators
+from dagan_core.plan import PLANS
+from dagan_core.settings import MethodSettings
+
+FEW_ROWS, MANY_ROWS = 2_000, 50_000
+MANY_CLASSES = 8  # a round of boosting grows a tree for each, so only one booster is worth its time
+
+
+def choose_lessons(
+    source: Source, groups: list[Group], settings: MethodSettings, endless: list[Group] | None = None
+) -> list[Lesson]:
+    """The built-in classifier's members, the slowest first. The more source rows, the more each may learn."""
+    plan, rows, many = PLANS[settings.effort], int(source.training.sum()), source.classes > MANY_CLASSES
+    device = choose_device(settings, sum(group.training.values.size for group in groups))
+    thorough = settings.effort != "fast"
+    if endless:
+        # Each further pattern of gaps is more to learn, and a small source has less to teach.
+        steps = round(plan.network_steps * min(3, (len(endless) - 1) ** 0.6) * min(1, rows / 3_000) ** 0.5)
+        networks = [Perceptron(steps, plan.network_width, device, rate=0.012, decay=0.03, depth=3)]
+    else:
+        steps = max(plan.network_steps // 4, min(plan.network_steps * 4, rows // 100))
+        networks = [Perceptron(steps, plan.network_width, device, decay=min(3.0, 90 / rows**0.5))]
+        if thorough and rows > FEW_ROWS:
+            networks.append(replace(networks[0], rate=0.003, decay=networks[0].decay / 3, depth=3))
+    rate = plan.tree_rate * (2 if many else 0.6 if thorough and len(groups) == 1 and rows < MANY_ROWS else 1)
+    leaves = 31 if many else int(np.clip(rows**0.5 / 4.5, 4, 127))
+    feature_share = float(np.clip(2 / source.values.shape[1] ** 0.5, 0.15, 0.8))
+    best_splits = Boosting(plan.trees, rate, leaves=leaves, feature_share=feature_share)
+    random_splits = Boosting(plan.trees, rate, random_splits=True, leaves=max(31, leaves))
+    others: list[Learner] = [random_splits, best_splits]
+    if many or not thorough:
+        others = [best_splits]
+    elif endless and rows > FEW_ROWS:  # beside such a network, a second booster adds nothing
+        others = [random_splits]
+    if rows <= FEW_ROWS:
+        others.append(Linear())
+    return [*(Lesson(network, endless or groups) for network in networks), *(Lesson(each, groups) for each in others)]
+
+
+def endless_groups(source: Source, groups: list[Group], generators: list[Generators | PaperGenerators]) -> list[Group]:
+    """The groups whose generators can make wholly new rows, then the source; none unless most targets' can."""
+    able = [
+        (group, pair)
+        for group, pair in zip(groups, generators, strict=False)
+        if isinstance(pair, Generators) and isinstance(pair.data, Mixtures)
+    ]
+    if 2 * len(able) < len(generators):
+        return []
+    first = able[0][1]
+    endless = [
+        replace(group, generate=partial(pair.generate, pair.target_masks, source.encoding)) for group, pair in able
+    ]
+    return [
+        *endless,
+        replace(groups[len(generators)], generate=partial(first.generate, first.source_masks, source.encoding)),
+    ]
