@@ -1,6 +1,7 @@
 """Turning an error into one message and an exit status."""
 
 import errno
+import os
 import sys
 import traceback
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from dagan.tasks.errors import ServiceError
 from dagan_core.scoring.errors import InputError
 
 REFUSED, FAILED = 2, 1
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 @contextmanager
@@ -28,9 +30,10 @@ def exit_statuses() -> Iterator[None]:
 
 
 def _describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    # Libraries wrap the error, and `shutil.copytree` keeps only its text.
+    if full := [text for text in map(os.strerror, _NO_ROOM) if text in str(error)]:
         return (
-            f"The disk is full ({error}). Nothing that was finished is lost. "
+            f"The disk is full ({full[0]}). Nothing that was finished is lost. "
             "Free some space, for example with `dagan clean`, and run again."
         )
     if any(type(each).__module__.startswith("botocore.") for each in (error, error.__cause__)):

@@ -1,0 +1,312 @@
+"""Runs that are killed, race each other, or lose their disk or their MLflow server.
+
+Each is the real command in a process of its own, forked from one that has the libraries loaded.
+"""
+
+import io
+import json
+import multiprocessing
+import os
+import pkgutil
+import resource
+import shutil
+import signal
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from functools import partial
+from unittest import mock
+
+import mlflow
+import pytest
+from filelock import ReadWriteLock
+
+from dagan.cli import main
+from dagan.deployments.servers import free_address, mlflow_server
+from dagan.tasks.mlflow_client import tracking_uri
+from dagan.tasks.sole_run import RunInProgress
+from dagan.tasks.store import SEAL
+from dagan_core.simulation import simulate_hospitals
+
+LIBRARIES = [
+    __name__,
+    "dagan.expectations.checking",
+    "dagan.flows.retrain",
+    "dagan.tasks.report.picture",
+    "dagan_core.stages",
+    "mlflow.pyfunc",
+    "mlflow.store.model_registry.sqlalchemy_store",
+    "mlflow.store.tracking.sqlalchemy_store",
+    "torch._dynamo",
+]
+STAGES = [
+    *("read-source", "derive-suite", "check-batch", "join-batches", "train-generators", "fit-unadapted"),
+    *("profile-target", "augment-source", "retrain-classifier", "evaluate-candidate"),
+]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Just before a function is called with some text among its arguments."""
+
+    function: str
+    text: str = ""
+
+    def arm(self, mishap):
+        owner, _, name = self.function.rpartition(".")
+        owner = pkgutil.resolve_name(owner)
+        original = getattr(owner, name)
+
+        def intercepted(*arguments, **options):
+            if any(self.text in str(argument) for argument in arguments):
+                mishap()
+            return original(*arguments, **options)
+
+        setattr(owner, name, intercepted)
+
+
+def starting(stage):
+    return Moment("dagan.tasks.store.Store.write", stage)
+
+
+def sealing(stage):
+    """The stage has written its files, and its entry is not yet whole."""
+    return Moment("dagan.tasks.store.write_manifest", f"/{stage}/")
+
+
+def calling(method, text=""):
+    return Moment(f"mlflow.MlflowClient.{method}", text)
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def fill_the_disk():
+    """From here on the kernel refuses this process's writes to any file."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+
+def _command(arguments, environment, moment, mishap, pipe):
+    from prefect.context import refresh_global_settings_context
+
+    os.environ.clear()
+    os.environ.update(environment)
+    refresh_global_settings_context()
+    if moment:
+        moment.arm(mishap)
+    sys.argv = ["dagan", *arguments]
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        try:
+            main()
+        finally:
+            pipe.send((out.getvalue(), err.getvalue()))
+
+
+class Run:
+    def __init__(self, arguments, moment=None, mishap=die):
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(LIBRARIES)
+        self.pipe, theirs = context.Pipe(duplex=False)
+        self.process = context.Process(target=_command, args=(arguments, dict(os.environ), moment, mishap, theirs))
+        self.process.daemon = True
+        # The command sets this before it imports Prefect, which here is imported already.
+        with mock.patch.dict(os.environ, PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL"):
+            self.process.start()
+        theirs.close()
+
+    def ending(self):
+        """The exit status, standard output and standard error."""
+        assert self.pipe.poll(600), "the run hangs"
+        try:
+            printed = self.pipe.recv()
+        except EOFError:
+            printed = "", ""
+        self.process.join(60)
+        return self.process.exitcode, *printed
+
+    def result(self):
+        status, out, err = self.ending()
+        assert status == 0, err
+        return json.loads(out)
+
+
+@pytest.fixture
+def arguments(retrain, files, hospitals, name, tmp_path):
+    """Gives the model a poor champion, and makes the command that replaces it. Each seed has rows of its own."""
+    noise = hospitals.source.head(120).assign(**{files.label: ["yes", "no"] * 60})
+    noise.to_csv(tmp_path / "noise.csv", index=False)
+    retrain(files.settings(name, source=str(tmp_path / "noise.csv")))
+
+    def command(seed):
+        simulated = simulate_hospitals(300, seed)
+        simulated.source.to_csv(tmp_path / "source.csv", index=False)
+        simulated.targets["specialist_clinic"].to_csv(tmp_path / "clinic.csv", index=False)
+        tables = [f"--source={tmp_path / 'source.csv'}", f"--target=clinic={tmp_path / 'clinic.csv'}"]
+        return ["run", *tables, f"--label={files.label}", f"--name={name}", "--effort=fast", "--json"]
+
+    return command
+
+
+@pytest.fixture
+def confirm_sound(home, registry, hospitals, monkeypatch):
+    """Check what must hold after any mishap, and return the champion and all the versions."""
+
+    def confirm():
+        with monkeypatch.context() as patch:
+            patch.setenv("MLFLOW_TRACKING_URI", tracking_uri(home))
+            versions = registry.versions()
+            for reference in ["@champion", *(f"/{version.version}" for version in versions[1:])]:
+                model = mlflow.pyfunc.load_model(f"models:/{registry.name}{reference}")
+                assert model.predict(hospitals.source.head(3)).proba_yes.between(0, 1).all()
+        assert all(version.key and version.outcome and version.reason and version.run_id for version in versions)
+        for lock in (home.lock("run", registry.name), registry.lock(), home.lock("mlflow")):
+            with lock.acquire(blocking=False):
+                pass
+        with ReadWriteLock(home.root / "locks" / "cache.lock").write_lock(blocking=False):
+            pass
+        return registry.holder("champion"), [version.version for version in versions]
+
+    return confirm
+
+
+def entries(home):
+    """When each whole entry of the cache was written."""
+    return {seal.parent: seal.stat().st_mtime_ns for seal in (home.root / "cache").glob(f"*/*/{SEAL}.json")}
+
+
+@pytest.mark.parametrize(
+    ("seed", "moments"),
+    [
+        pytest.param(
+            11,
+            {
+                sealing("train-generators"): (1, [1]),
+                calling("create_model_version"): (1, [1]),
+                calling("set_registered_model_alias"): (1, [1, 2]),
+            },
+            id="three times",
+        ),
+        pytest.param(
+            12,
+            {
+                **{sealing(stage): (1, [1]) for stage in STAGES},
+                calling("log_model_artifacts"): (1, [1]),
+                calling("finalize_logged_model"): (1, [1]),
+                calling("set_model_version_tag", "dagan.replaced"): (1, [1, 2]),
+                Moment("dagan.tasks.promotion.announce"): (2, [1, 2]),
+                sealing("render"): (2, [1, 2]),
+                calling("log_text", "report.html"): (2, [1, 2]),
+                Moment("dagan.tasks.records.Record.erase"): (2, [1, 2]),
+            },
+            id="seventeen times",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_a_run_that_is_killed_loses_nothing(home, registry, arguments, confirm_sound, prefect_api, seed, moments):
+    """Each run takes up where the last was killed."""
+    command, killed, finished = arguments(seed), [], entries(home)
+    for moment, expected in moments.items():
+        status, _, err = Run(command, moment).ending()
+        assert status == -signal.SIGKILL, (moment, err)
+        assert confirm_sound() == expected, moment
+        assert finished.items() <= (finished := entries(home)).items(), f"a stage ran twice before {moment}"
+        killed.append(RunInProgress.read(home.records(registry.name)).flow_run)
+
+    result = Run(command).result()
+    assert (result["version"], result["promoted"], result["trained"]) == (2, True, [])
+    assert confirm_sound() == (2, [1, 2])
+    assert finished.items() <= entries(home).items()
+    assert registry.get(2).replaced == 1
+
+    flow_runs = prefect_api("/flow_runs/filter", flow_runs={"id": {"any_": [str(run) for run in killed if run]}})
+    assert {run["state_type"] for run in flow_runs} == {"CRASHED"}
+    experiment = registry.client.get_run(result["mlflow_run"]).info.experiment_id
+    assert {run.info.status for run in registry.client.search_runs([experiment])} == {"FINISHED", "KILLED"}
+
+
+def test_two_runs_at_once_train_once_and_give_one_version(arguments, confirm_sound):
+    command = arguments(13)
+    results = [run.result() for run in [Run(command), Run(command)]]
+    assert sorted((each["version"], each["repeated"], each["trained"]) for each in results) == [
+        (2, False, ["clinic"]),
+        (2, True, []),
+    ]
+    assert confirm_sound() == (2, [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("seed", "moments"),
+    [
+        pytest.param(13, [Moment("dagan.tasks.register._add")], id="while registering"),
+        pytest.param(
+            14,
+            [*map(starting, STAGES), calling("log_model_artifacts"), calling("create_model_version")],
+            id="at each stage",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_a_disk_that_fills_up_gives_a_clear_error_and_loses_nothing(home, arguments, confirm_sound, seed, moments):
+    command, finished = arguments(seed), entries(home)
+    for moment in moments:
+        status, out, err = Run(command, moment, fill_the_disk).ending()
+        assert (status, out, len(err.splitlines())) == (1, "", 1), (moment, err)
+        assert "disk" in err, moment
+        assert confirm_sound() == (1, [1])
+        assert finished.items() <= (finished := entries(home)).items()
+    assert Run(command).result()["trained"] == []
+    assert confirm_sound() == (2, [1, 2])
+
+
+def test_a_run_does_not_start_on_a_full_disk_but_cleaning_does(command, files, tmp_path, monkeypatch):
+    monkeypatch.setenv("DAGAN_HOME", str(tmp_path))
+    monkeypatch.setattr(shutil, "disk_usage", lambda path, real=shutil.disk_usage: real(path)._replace(free=0))
+    done = command("run", *files.options())
+    assert done.returncode == 1
+    assert f"The disk that holds {tmp_path} is full" in done.stderr
+    assert command("clean").returncode == 0
+
+
+@pytest.mark.slow
+def test_losing_the_mlflow_server_mid_run_gives_a_clear_error_and_loses_nothing(
+    home, arguments, confirm_sound, monkeypatch
+):
+    command, url = arguments(15), free_address()
+    with mlflow_server(home, url) as server, monkeypatch.context() as patch:
+        server.wait()
+        patch.setenv("MLFLOW_TRACKING_URI", url)
+        patch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+        stop_server = partial(os.killpg, server.process.pid, signal.SIGKILL)
+        status, _, err = Run(command, calling("create_model_version"), stop_server).ending()
+    assert (status, len(err.splitlines())) == (1, 1), err
+    assert err.startswith(f"Error: MLflow at {url} failed")
+    assert confirm_sound() == (1, [1])
+    assert Run(command).result()["trained"] == []
+    assert confirm_sound() == (2, [1, 2])
+
+
+@pytest.fixture
+def own_cache(home, first_run, config, tmp_path):
+    """A copy of the cache, to damage or empty."""
+    shutil.copytree(home.root / "cache", tmp_path / "cache")
+    config('[operations]\nstore = "cache"')
+    return tmp_path / "cache"
+
+
+def test_a_cache_in_which_every_entry_is_corrupt_is_computed_again(retrain, files, first_run, own_cache):
+    for entry in own_cache.glob("*/*"):
+        largest = max((file for file in entry.rglob("*") if file.is_file()), key=lambda file: file.stat().st_size)
+        largest.write_bytes(largest.read_bytes()[::-1])
+    again = retrain(files.settings("first"))
+    assert (again.version, again.repeated, again.trained) == (1, True, ["rural"])
+    assert again.targets == first_run.targets
+
+
+def test_after_cleaning_the_champion_still_scores(command, files, own_cache, tmp_path):
+    cleaned = json.loads(command("clean", "--json").stdout)
+    assert cleaned["removed"] > 10
+    assert cleaned["kept"] == 0
+    assert not list(own_cache.glob("*/*"))
+    assert command("predict", files["test"], "--out", tmp_path / "scored.csv", "--name", "first").returncode == 0
