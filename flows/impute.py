@@ -7,7 +7,7 @@ from dagan.tasks.config import current_store
 from dagan.tasks.home import Home
 from dagan.tasks.imputation import Notes, evaluate_imputer, fill, fit_imputer, load_imputer, validate_table
 from dagan.tasks.imputation_settings import Imputed, ImputeSettings, Quality
-from dagan.tasks.imputer_registry import record_run, register_imputer, require_free_name
+from dagan.tasks.imputer_registry import record_run, register_imputer
 from dagan.tasks.inputs import InputFile, require_inputs
 from dagan.tasks.privacy import rows_must_stay, withholding_cells
 from dagan.tasks.registry import Registry
@@ -26,7 +26,8 @@ def impute(settings: ImputeSettings) -> Imputed:
     file, train = InputFile.at(settings.file), InputFile.at(settings.train or settings.file)
     with withholding_cells(rows_must_stay(), "Impute"):
         with sole_run(home, settings.model), tracked_run(home, settings.model) as run:
-            require_free_name(registry := Registry(home, settings.model))
+            registry = Registry(home, settings.model)
+            registry.require_kind("imputer")
             validated = validate_table(file, train, settings.imputer, settings.table)
             fitted = fit_imputer(train, settings.imputer, settings.table)
             quality = evaluate_imputer(fitted).result(Quality)

@@ -15,21 +15,15 @@ from dagan.tasks.imputation import FittedImputer, load_imputer
 from dagan.tasks.imputation_settings import Imputed, ImputeSettings, Quality
 from dagan.tasks.packaging import pinned
 from dagan.tasks.promotion import crown
-from dagan.tasks.registry import Registry, registered_names
+from dagan.tasks.registry import Registry
 from dagan.tasks.report import escape_markdown
 from dagan.tasks.store import Entry
 from dagan.tasks.tracking import TrackedRun
-from dagan_core.scoring.errors import InputError
 
 if TYPE_CHECKING:
     from dagan_core.imputation import Imputer
 
-_NEEDS = ("numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "lightgbm", "pydantic")
-
-
-def require_free_name(registry: Registry) -> None:
-    if registry.name in registered_names(registry.home, "classifier"):
-        raise InputError(f'"{registry.name}" is a classifier in the registry. Give the imputer another --name.')
+_NEEDS = ("numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "joblib", "lightgbm", "pydantic", "clevercsv")
 
 
 @task(name="register-imputer", task_run_name="Register", cache_policy=NO_CACHE, persist_result=False)

@@ -91,9 +91,7 @@ def _timed(records: Records) -> str:
     pairs |= {f"{name}; peer miceforest": pair for name, pair in zip(TABLES, beside, strict=True)}
     pairs |= {"**the seven tables, in total**": beside.sum(0), "**their geometric mean**": gmean(beside)}
     rows = [[name, f"{ours:.1f}", f"{peer:.1f}", f"{peer / ours:.1f}"] for name, (ours, peer) in pairs.items()]
-    million = found[MILLION, "dagan"]
-    return (
-        table(["fitting and filling", "our seconds", "the peer's", "its time over ours"], rows)
-        + f"\n\nA million simulated rows of 20 columns, a fifth of the cells missing, take "
-        f"{million['seconds']:.0f} s and {million['gigabytes']:.1f} GB, the table included. Measured on {million['machine']}."
-    )
+    return table(["fitting and filling", "our seconds", "the peer's", "its time over ours"], rows) + (
+        "\n\nA million simulated rows of 20 columns, a fifth of the cells missing, take {seconds:.0f} s and "
+        "{gigabytes:.1f} GB, the table included. Measured on {machine}."
+    ).format(**found[MILLION, "dagan"])

@@ -10,6 +10,8 @@ from dagan_core.imputation.ensemble import HeldOut
 from dagan_core.imputation.label_shift import reweigh
 from dagan_core.imputation.layout import MOST_LEVELS
 
+MOST_RISK = 4  # a cell's own chance of being wrong, as a multiple of the share that may be wrong
+
 
 @dataclass(frozen=True)
 class Chooser:
@@ -41,6 +43,6 @@ class Chooser:
             return 0.0
         classes, confidence = self.best(self.held.estimates)
         right, weights = classes == self.held.truth, self.shift[self.held.truth]
-        # A class that is more likely wrong than right is not written just because surer cells would cover for it.
-        floor = min(0.5, self.min_precision)
+        # A doubtful cell is not written just because surer ones would cover for it: another table may have fewer.
+        floor = max(min(0.5, self.min_precision), 1 - MOST_RISK * (1 - self.min_precision))
         return max(floor, precision_threshold(confidence, right, weights, self.min_precision))

@@ -60,6 +60,8 @@ def fill_table(ensemble: Ensemble, table: pd.DataFrame, choosers: dict[int, Choo
         if position in choosers:
             uncorrected = position in shifted and not correct_shift
             notes += _doubts(ensemble, position, choosers[position], rows[gaps], uncorrected)
+            if not counts[column.name][1] and np.isfinite(choosers[position].threshold):
+                notes.append(f"Column {quote(column.name)} keeps its {gaps.sum():,} gaps: no cell meets the precision.")
     for name, gaps_left, reason in _unfilled(ensemble, table):
         counts[name] = (gaps_left, 0, False)
         notes.append(f"Column {quote(name)} keeps its {gaps_left:,} gaps: {reason}.")

@@ -25,7 +25,7 @@ from dagan_core.imputation.search import ModelName
 from dagan_core.imputation.training import train_ensemble
 from dagan_core.scoring.cells import quote
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.headers import find_column
+from dagan_core.scoring.headers import find_column, list_names
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 from dagan_core.scoring.schema import Kind
 from dagan_core.settings import Effort
@@ -127,7 +127,12 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fill(self, X: Any) -> Filling:
         """`transform`, with its counts and notes as a result in place of warnings."""
         choosers = self._choosers()
-        return fill_table(self.ensemble_, parameters.as_frame(X), choosers, self.correct_label_shift)
+        filling = fill_table(self.ensemble_, parameters.as_frame(X), choosers, self.correct_label_shift)
+        layout, filled = self.ensemble_.layout, filling.columns.index[filling.columns["filled"] > 0]
+        numbers = [layout.columns[j].name for j in layout.scales if layout.columns[j].name in filled]
+        if numbers and self.min_precision is not None:
+            filling.notes.append(f"min_precision is for categories, so every gap of {list_names(numbers)} was filled.")
+        return filling
 
     def predict_proba(self, X: Any, column: Hashable | None = None) -> pd.DataFrame:
         """The calibrated probability of each class, for every row. A row's own cell in `column` is not looked at."""
@@ -197,9 +202,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.ensemble_, self.skipped_ = ensemble, request.skipped
         self.trials_ = pd.DataFrame(trials, columns=["model", "settings", "loss", "seconds"])
         self.n_features_in_ = len(request.schema.header)
-        vars(self).pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array(request.schema.header, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         self._choosers()  # refuses bad class weights now rather than at the first fill
 
     def _choosers(self) -> dict[int, Chooser]:

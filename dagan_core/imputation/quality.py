@@ -21,7 +21,12 @@ def report_quality(ensemble: Ensemble, choosers: dict[int, Chooser]) -> pd.DataF
 def _assess(ensemble: Ensemble, column: int, chooser: Chooser | None) -> dict[str, object]:
     held, kind = ensemble.held[column], ensemble.layout.columns[column].kind
     metric = "share wrong" if chooser else "RMSE in days" if kind == "date" else "RMSE"
-    facts = {"type": kind, "cells": len(held.truth), "metric": metric, "models": ensemble.describe(column)}
+    facts: dict[str, object] = {
+        "type": kind,
+        "cells": len(held.truth),
+        "metric": metric,
+        "models": ensemble.describe(column),
+    }
     if len(held.truth) < FEWEST_CELLS:
         return facts | {"verdict": "too few cells to tell"}
     if chooser:

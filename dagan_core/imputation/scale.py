@@ -32,7 +32,7 @@ class Scale:
         low, high = np.quantile(cells, [0.005, 0.995])
         reach = high - low or np.ptp(cells)
         fences = [float(low - 2 * reach), float(high + 2 * reach)]
-        clipped = cells.clip(*fences)
+        clipped = cells.clip(fences[0], fences[1])
         centre, spread = float(np.median(cells) if not reach else clipped.mean()), float(clipped.std() * (reach > 0))
         knots = (np.quantile(clipped, np.linspace(0, 1, KNOTS)) - centre) / (spread or 1)
         values, counts = np.unique(cells, return_counts=True)
@@ -45,11 +45,12 @@ class Scale:
         return cls(centre, spread, fences, knots.tolist(), [floor, ceiling], whole, values.tolist() if coded else [])
 
     def standardise(self, cells: np.ndarray) -> np.ndarray:
-        return (cells.clip(*self.fences) - self.centre) / (self.spread or 1)
+        return (cells.clip(self.fences[0], self.fences[1]) - self.centre) / (self.spread or 1)
 
     def restore(self, standard: np.ndarray) -> np.ndarray:
         """The nearest values that the column may take."""
-        cells = (standard * self.spread + self.centre).clip(*self.bounds)
+        floor, ceiling = self.bounds
+        cells = (standard * self.spread + self.centre).clip(-np.inf if floor is None else floor, ceiling)
         if self.codes:
             codes = np.array(self.codes)
             return codes[np.searchsorted((codes[1:] + codes[:-1]) / 2, cells)]

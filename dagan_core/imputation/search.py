@@ -58,31 +58,42 @@ class Trial:
 
 def plan(inputs: Inputs, models: Collection[ModelName] | None, effort: Effort) -> list[Trial]:
     """The first trials, cheapest first. Without `models`, those that repay their time on a table like this."""
-    layout, small = inputs.layout, len(inputs) <= SMALL_TABLE
+    layout, small, fast = inputs.layout, len(inputs) <= SMALL_TABLE, effort == "fast"
     if len(inputs) < 3:
         return []
-    numbers = [column for column in layout.outputs if column in layout.scales]
-    if not 1 < len(layout.scales) <= MOST_NUMBERS:
-        numbers = []
-    stackable = [j for j in layout.outputs if layout.classes[j] != 1 and layout.classes[j] * len(inputs) <= MOST_SCORES]
+    numbers = [j for j in layout.outputs if j in layout.scales and 1 < len(layout.scales) <= MOST_NUMBERS]
+    stacked = [j for j in layout.outputs if layout.classes[j] != 1 and layout.classes[j] * len(inputs) <= MOST_SCORES]
     if models is None:
-        gappy = [column for column in stackable if not inputs.observed[:, column].all()] or stackable
-        if not (
-            effort == "best" or len(inputs) < FEWEST_ROWS_FOR_A_NETWORK or len(stackable) <= FEW_COLUMNS * (1 + small)
-        ):
-            stackable = gappy if layout.texts or len(gappy) <= FEW_COLUMNS else []
-        covered = set(stackable) | set(numbers if len(layout.scales) == len(layout.columns) else [])
-        enough = all(column in covered or layout.classes[column] == 1 for column in layout.outputs)
-        ordered = any(feature.form == "sequence" for feature in layout.features)
-        wanted = ordered or effort == "best" or not (enough and (small or layout.texts))
-        models = ["mixture", "trees", *(["network"] if wanted and len(inputs) >= FEWEST_ROWS_FOR_A_NETWORK else [])]  # type: ignore[list-item]
-    fast = effort == "fast"
+        stacked = _worth_a_stack(inputs, stacked)
+        models = ["mixture", "trees", "network"] if _needs_network(inputs, numbers, stacked) else ["mixture", "trees"]
     trials = [
-        Trial(MixtureDesign(64 if small and not fast else 4 if small else 1), numbers),
-        Trial(StackDesign(trees=BoostingDesign() if "trees" in models else None), stackable),
+        Trial(MixtureDesign(1 if not small else 4 if fast else 64), numbers),
+        Trial(StackDesign(trees=BoostingDesign() if "trees" in models else None), stacked),
         Trial(NetworkDesign(length=0.4 if fast else 1), layout.outputs),
     ]
     return [trial for trial in trials if trial.columns and trial.name in models]
+
+
+def _worth_a_stack(inputs: Inputs, columns: list[int]) -> list[int]:
+    """Models of its own cost time for each column, where one network serves them all."""
+    few = FEW_COLUMNS * (2 if len(inputs) <= SMALL_TABLE else 1)
+    if len(columns) <= few or len(inputs) < FEWEST_ROWS_FOR_A_NETWORK:
+        return columns
+    gappy = [column for column in columns if not inputs.observed[:, column].all()] or columns
+    return gappy if inputs.layout.texts or len(gappy) <= FEW_COLUMNS else []
+
+
+def _needs_network(inputs: Inputs, numbers: list[int], stacked: list[int]) -> bool:
+    layout = inputs.layout
+    if any(feature.form == "sequence" for feature in layout.features):
+        return True
+    # A mixture reads numbers only, so it covers a column only where the table has nothing else.
+    covered = {*stacked, *(numbers if len(layout.scales) == len(layout.columns) else [])}
+    if all(column in covered or layout.classes[column] == 1 for column in layout.outputs):
+        worded = {feature.position for feature in layout.features if feature.form == "sparse"} - {*layout.outputs}
+        mostly_words = 2 * len(worded) > len(layout.columns) - len(layout.outputs)
+        return len(inputs) > SMALL_TABLE and not layout.texts and not mostly_words
+    return True
 
 
 def choose_held_share(rows: int, trials: list[Trial], exact: bool) -> float | None:
@@ -91,8 +102,12 @@ def choose_held_share(rows: int, trials: list[Trial], exact: bool) -> float | No
     return None if rows <= (SMALL_TABLE if has_network else MOST_CROSS_VALIDATED) else 0.2 if exact else 0.1
 
 
-def search(problem: Problem, trials: list[Trial], vary: bool) -> tuple[list[Fit], list[dict[str, Any]]]:
-    """The fits to blend, and a record of each trial. With `vary`, random designs follow until time is up."""
+def search(problem: Problem, trials: list[Trial], varied: list[Trial]) -> tuple[list[Fit], list[dict[str, Any]]]:
+    """The fits to blend, and a record of each trial.
+
+    `trials` come first, so that a search cut short is no worse than none. Random designs for `varied` follow until time
+    is up.
+    """
     baseline, random = fit_baseline(problem), np.random.default_rng(problem.seed)
     records: list[dict[str, Any]] = []
 
@@ -113,11 +128,11 @@ def search(problem: Problem, trials: list[Trial], vary: bool) -> tuple[list[Fit]
     if late := [trial.name for trial, (loss, _) in zip(trials, first, strict=True) if np.isinf(loss)]:
         message = f"The time limit ended before these models were finished: {', '.join(late)}. Fills may be poorer."
         warnings.warn(message, ImputationWarning, stacklevel=4)
-    leaders: list[list[tuple[float, list[Fit]]]] = [[] for _ in trials]
-    while vary and trials and problem.deadline.left > 0:
-        varied = run([Trial(trial.design.vary(random), trial.columns) for trial in trials])
-        for kept, outcome, (bar, _) in zip(leaders, varied, first, strict=True):
-            kept[:] = sorted([*kept, *[outcome] * (outcome[0] < bar)], key=lambda each: each[0])[:TRIALS_KEPT]
+    leaders: list[list[tuple[float, list[Fit]]]] = [[] for _ in varied]
+    while varied and problem.deadline.left > 0:
+        drawn = run([Trial(trial.design.vary(random), trial.columns) for trial in varied])
+        for kept, outcome in zip(leaders, drawn, strict=True):
+            kept[:] = sorted([*kept, outcome], key=lambda each: each[0])[:TRIALS_KEPT]
     outcomes = [*first, *(outcome for kept in leaders for outcome in kept)]
     finished = [record for record in records if np.isfinite(record["loss"])]
     return [baseline, *(fit for _, fits in outcomes for fit in fits)], finished

@@ -1,7 +1,7 @@
 """From coerced rows to an ensemble."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -46,7 +46,8 @@ def train_ensemble(
     lots = (draw_lots(rows, np.zeros(len(rows), int)) + np.random.default_rng(seed).random()) % 1
     held_share = choose_held_share(len(rows), trials, exact)
     problem = Problem(inputs, weights, lots, learn_hiding(missing, inputs.layout.outputs), held_share, seed, deadline)
-    fits, records = search(problem, trials, effort == "best")
+    varied = plan(inputs, models or get_args(ModelName), effort) if effort == "best" else []
+    fits, records = search(problem, trials, varied)
     return Ensemble.assemble(problem, fits, rows), records
 
 

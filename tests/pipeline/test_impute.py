@@ -1,4 +1,9 @@
+import ast
 import json
+import subprocess
+import sys
+from importlib.metadata import packages_distributions
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -41,6 +46,19 @@ def test_the_flow_fills_registers_once_and_serves(impute, table, tmp_path, regis
     assert first.notes == ['Column "note" keeps its 36 gaps: it has no observed value to learn from.']
     served = registry.load(1, lambda folder: pyfunc.load_model(str(folder)))
     assert served.predict(pd.DataFrame({"weight": [1.5], "size": [15]}))["<b>depot"].tolist() == ["042"]
+
+
+def test_a_registered_imputer_requires_all_that_its_code_imports(impute, table, tmp_path, registry):
+    impute(table, tmp_path / "out.csv")
+    required = registry.load(1, lambda folder: (folder / "requirements.txt").read_text()).lower()
+    listing = "print(*(m.__file__ for n, m in sys.modules.items() if n.startswith('dagan_core')), sep='\\n')"
+    files = subprocess.check_output([sys.executable, "-c", f"import sys, dagan_core.imputation.pyfunc; {listing}"])
+    nodes = [node for file in files.decode().splitlines() for node in ast.parse(Path(file).read_bytes()).body]
+    imported = {node.names[0].name for node in nodes if isinstance(node, ast.Import)}
+    imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
+    packages = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names - {"dagan_core"}
+    known = packages_distributions()
+    assert [name for name in packages if f"{known[name][0].lower()}==" not in required] == []
 
 
 def test_a_failed_run_leaves_its_input_alone(impute, table, monkeypatch):

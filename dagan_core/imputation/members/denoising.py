@@ -82,7 +82,8 @@ def _train(
     steps = max(
         20, int(design.length * np.clip(0.33 * len(rows) ** 0.5 * np.clip(len(layout.columns), 8, 20), 60, 4_000))
     )
-    optimiser, best, state, checked = Soap(denoiser.parameters(), design.decay), np.inf, {}, 0
+    optimiser, best, checked = Soap(denoiser.parameters(), design.decay), np.inf, 0
+    state: dict[str, np.ndarray] = {}
     progress, step = 0.0, 0
     while progress < 1:
         problem.deadline.check()

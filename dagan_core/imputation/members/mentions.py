@@ -51,10 +51,10 @@ def shortlist(inputs: Inputs, column: int, scores: np.ndarray, probabilities: np
         favoured = scores[row].copy()
         favoured[list(set().union(*found))] += 1
         classes[row] = np.argsort(-favoured, kind="stable")[:count]
-        for at, (words, mentions) in enumerate(zip(map(set, texts), found, strict=True)):
+        for at, (distinct, mentions) in enumerate(zip(map(set, texts), found, strict=True)):
             for place, number in enumerate(classes[row]):
                 name = names[number] if number < len(names) else []
-                overlap = len(words.intersection(name)) / max(len(name), 1)
+                overlap = len(distinct.intersection(name)) / max(len(name), 1)
                 facts[row, place, at] = (*mentions.get(number, UNMENTIONED), overlap, len(mentions))
     rows = np.arange(len(inputs))[:, None]
     own, best = scores[rows, classes], np.sort(scores, 1)[:, -2:]

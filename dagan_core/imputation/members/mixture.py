@@ -87,7 +87,7 @@ def fit_mixtures(problem: Problem, outputs: list[int], design: MixtureDesign) ->
     """Double the components for as long as that improves the held-out estimates."""
     columns, random = list(problem.layout.scales), np.random.default_rng(problem.seed)
     folds = [random.permutation(np.flatnonzero(problem.fold != fold))[:MOST_ROWS] for fold in range(problem.folds)]
-    points = [problem.inputs.values[np.ix_(rows, columns)] for rows in folds]
+    points = [problem.inputs.values[rows][:, columns] for rows in folds]
     completed = [np.nan_to_num(each) for each in points]
     mixtures, held, best, components, failures = [], [], np.inf, 1, 0
     while components == 1 or components <= min(design.most_components, len(folds[0]) / (2 * len(columns) + 4)):
