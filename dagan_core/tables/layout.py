@@ -1,11 +1,10 @@
 """Where the table is on a sheet or in a text file: its separator, its header, and what around it is not data."""
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import clevercsv
 import numpy as np
 import pandas as pd
 
@@ -16,35 +15,22 @@ from dagan_core.scoring.headers import refuse_duplicates
 from dagan_core.tables.limits import MAX_COLUMNS
 
 SAMPLE_ROWS = 200
-# In order of preference: a comma is the likeliest to be part of a value.
+_FEWEST_LINES, _SAMPLE_CHARACTERS = 20, 20_000
 _SEPARATORS = "\t;|,"
 # For a file of one column: a control character that no value holds.
 _NO_SEPARATOR = "\x1f"
-_ONE_VALUE = re.compile(r"([^\t;|,]|, )*|\W{0,3}[0-9.]*,[0-9]+\W{0,3}")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 _NUMERIC = re.compile(r"\W{0,3}[0-9][0-9.,:/ -]*\W{0,2}")
 
 
 def find_separator(lines: Sequence[str]) -> str:
-    """The separator that makes the most regular table of a file's first lines."""
-
-    def regularity(separator: str) -> tuple[bool, float]:
-        try:
-            rows = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
-        except csv.Error:
-            return False, 0.0
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        if not widths:
-            return False, 0.0
-        if len(rows[0]) == 1 and 2 * widths.total() < len(rows) and (len(rows[-1]) == 1 or len(rows) > 20):
-            return False, 0.0
-        width, count = widths.most_common(1)[0]
-        single = np.mean([bool(_ONE_VALUE.fullmatch(cell)) for row in rows for cell in row[:50]])
-        return len(rows[0]) == width, count / len(rows) * (0.01 + float(single))
-
-    scores = {separator: regularity(separator) for separator in _SEPARATORS}
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best][1] else _NO_SEPARATOR
+    """The separator that makes the most consistent table of a file's first lines."""
+    # Where every line has a semicolon, commas belong to the values, as decimal marks do.
+    everywhere = all(";" in line for line in lines if line.strip())
+    candidates = [separator for separator in _SEPARATORS if not (everywhere and separator == ",")]
+    sample = "".join(lines[: max(_FEWEST_LINES, _SAMPLE_CHARACTERS // max(map(len, lines), default=1))])
+    dialect = clevercsv.Detector().detect(sample, delimiters=[*candidates, ""]) if sample.strip() else None
+    return (dialect and dialect.delimiter) or _NO_SEPARATOR
 
 
 def find_header(rows: Sequence[Sequence[Any]], header_row: int) -> int:

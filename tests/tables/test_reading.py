@@ -263,3 +263,9 @@ def test_past_a_limit_a_file_is_refused(read, tmp_path, monkeypatch):
     for content, name in ((CLEAN, "a.csv"), (TYPED.to_parquet(), "a.parquet")):
         with pytest.raises(InputError, match="GiB in memory"):
             read(content, name)
+
+
+@pytest.mark.parametrize("separator", ";\t|")
+def test_a_comma_in_a_title_does_not_become_the_separator(read, separator):
+    body = f'name{separator}note\nAnn{separator}tall, fair\nBo{separator}"short"\n'
+    assert cells(read("Export, March 2024\n\n" + body)) == [["Ann", "tall, fair"], ["Bo", "short"]]
