@@ -5,15 +5,16 @@ import signal
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import Timeout
 
-from dagan.deployments.servers import free_address, mlflow_server, prefect_server, tethered
+from dagan.deployments.servers import Child, free_address, mlflow_server, prefect_server, tethered
 from dagan.deployments.session import confirm_reachable, use_own_server
 from dagan.tasks.cache import using_cache
+from dagan.tasks.config import current_config
 from dagan.tasks.errors import ServiceError
 from dagan.tasks.home import Home
 from dagan.tasks.inputs import require_inbox
@@ -39,50 +40,52 @@ def serve(home: Home, settings: RunSettings, port: int, mlflow_port: int, ready:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A shell that starts a command in the background tells it to ignore SIGINT.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    with ExitStack() as stack:
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
         try:
             stack.enter_context(home.lock("serve").acquire(timeout=2))
         except Timeout:
             raise ServiceError(f"`dagan serve` is already running on {home.root}. Give another --home.") from None
         Serving.erase(home.root)
-        own_prefect, own_mlflow = not os.environ.get("PREFECT_API_URL"), not is_server(tracking_uri(home))
         serving = Serving(
-            prefect_url=free_address(port) if own_prefect else "",
-            mlflow_url=free_address(mlflow_port) if own_mlflow else "",
+            prefect_url="" if os.environ.get("PREFECT_API_URL") else free_address(port),
+            mlflow_url="" if is_server(tracking_uri(home)) else free_address(mlflow_port),
         )
-        try:
-            children = []
-            with home.lock("prefect"):
-                if own_prefect:
-                    use_own_server(home, serving.prefect_url)
-                    children.append(stack.enter_context(prefect_server(home, serving.prefect_url, temporary=False)))
-                _check_inputs(settings)
-                connect(home)
-                if own_mlflow:
-                    children.append(stack.enter_context(mlflow_server(home, serving.mlflow_url)))
-                for child in children:
-                    child.wait()
-                confirm_reachable()
-                serving.write(home.root)
-                stack.callback(Serving.erase, home.root)
+        children = [*_start_servers(stack, home, serving, settings), _start_runner(stack, settings)]
+        prefect = serving.prefect_url or without_password(os.environ["PREFECT_API_URL"]).removesuffix("/api")
+        ready(Addresses(prefect, serving.mlflow_url or without_password(tracking_uri(home))))
+        while True:
+            time.sleep(1)
+            for child in children:
+                child.confirm_running()
 
-            started = Path(stack.enter_context(tempfile.TemporaryDirectory()), "started")
-            arguments = ["dagan.deployments.runner", settings.model_dump_json(), str(started)]
-            # Failures belong in the service's own log; the rest is in the UI.
-            environment = dict(os.environ) | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR"}
-            children.append(
-                stack.enter_context(tethered("The flow runner", arguments, environment, started.exists, None))
-            )
-            children[-1].wait()
 
-            prefect = serving.prefect_url or without_password(os.environ["PREFECT_API_URL"]).removesuffix("/api")
-            ready(Addresses(prefect, serving.mlflow_url or without_password(tracking_uri(home))))
-            while True:
-                time.sleep(1)
-                for child in children:
-                    child.confirm_running()
-        except KeyboardInterrupt:
-            return
+def _start_servers(stack: ExitStack, home: Home, serving: Serving, settings: RunSettings) -> list[Child]:
+    """Start those that have an address, check the inputs meanwhile, and tell other commands where they are."""
+    servers = []
+    with home.lock("prefect"):
+        if serving.prefect_url:
+            use_own_server(home, serving.prefect_url)
+            servers.append(stack.enter_context(prefect_server(home, serving.prefect_url, temporary=False)))
+        _check_inputs(settings)
+        connect(home)
+        if serving.mlflow_url:
+            servers.append(stack.enter_context(mlflow_server(home, serving.mlflow_url)))
+        for server in servers:
+            server.wait()
+        confirm_reachable()
+        serving.write(home.root)
+        stack.callback(Serving.erase, home.root)
+    return servers
+
+
+def _start_runner(stack: ExitStack, settings: RunSettings) -> Child:
+    started = Path(stack.enter_context(tempfile.TemporaryDirectory()), "started")
+    arguments = ["dagan.deployments.runner", settings.model_dump_json(), str(started)]
+    # Failures belong in the service's own log; the rest is in the UI.
+    environment = dict(os.environ) | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR"}
+    runner = stack.enter_context(tethered("The flow runner", arguments, environment, started.exists, None))
+    runner.wait()
+    return runner
 
 
 def _check_inputs(settings: RunSettings) -> None:
@@ -90,7 +93,6 @@ def _check_inputs(settings: RunSettings) -> None:
     from prefect.schedules import Cron
 
     from dagan.flows.validation import read_source_now
-    from dagan.tasks.config import current_config
 
     with using_cache(Home.current()):
         read_source_now(settings)

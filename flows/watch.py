@@ -41,7 +41,7 @@ def watch_inbox(settings: RunSettings = FROM_CONFIG) -> State:
     if not (settings.inbox or current_config().inbox):
         return Completed(name=IDLE, message="No inbox is set, in the parameters or in the config file.")
     settings = resolved(settings)
-    ending = Completed(name=IDLE, message="Nothing is new.")
+    ending: State = Completed(name=IDLE, message="Nothing is new.")
     # A check that finds the lock taken can leave, because the holder looks again after releasing it.
     while _has_news(settings):
         lock = Home.current().lock("watch", settings.model)

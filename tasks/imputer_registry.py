@@ -41,7 +41,7 @@ def register_imputer(registry: Registry, run: TrackedRun, fitted: Entry) -> int:
             folder = _package(imputer, Path(scratch))
             version = registry.add(folder, run.id, "imputer", description[:5000], key=fitted.identity)
             for number, trial in enumerate(fitted.result(FittedImputer).trials, 1):
-                run.log_trial(f"{number}-{trial['model']}", trial["settings"], trial["loss"])
+                run.log_trial(f"{number}-{trial['model']}", trial["settings"], {"loss": trial["loss"]})
         if version.promoted is None:
             crown(registry, version.version, "It is the newest imputer of this name.")
     return version.version

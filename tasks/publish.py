@@ -82,7 +82,7 @@ def _report(settings: RunSettings, work: Work, registration: Registration) -> Ru
         name: TargetReport(
             profile=work.profiles[name].result(ShiftProfile),
             augmented=work.augmented[name].result(GapMap),
-            **work.generators[name].result(Training).model_dump(),
+            **work.generators[name].result(Training).model_dump(exclude={"trials"}),
         )
         for name in work.targets
     }
@@ -110,8 +110,8 @@ def _report(settings: RunSettings, work: Work, registration: Registration) -> Ru
 
 
 def _track(run: TrackedRun, settings: RunSettings, work: Work, report: RunReport, result: RunResult) -> None:
-    metrics, curves = _scores("source", report.evaluation.source), {}
-    metrics["unadapted_share"] = report.unadapted_share
+    metrics = _scores("source", report.evaluation.source) | {"unadapted_share": report.unadapted_share}
+    curves: dict[str, list[tuple[int, float]]] = {}
     digests = {"code": code_digest("dagan.tasks.retrain", "dagan.tasks.source"), "source": work.source.identity}
     digests["suite"] = work.suite.identity
     for name, target in report.evaluation.targets.items():
@@ -127,9 +127,16 @@ def _track(run: TrackedRun, settings: RunSettings, work: Work, report: RunReport
     run.log(settings.model_dump(mode="json") | {"digest": digests}, metrics, curves, tags)
     run.client.log_text(run.id, work.suite.read(SUITE).decode(), SUITE)
     run.client.log_text(run.id, report.evaluation.model_dump_json(indent=1), "evaluation.json")
-    if not result.repeated:
-        for number, (tried, loss) in enumerate(work.candidate.result(Fitted).trials, start=1):
-            run.log_trial(f"trial-{number}", tried, loss)
+    if settings.training.effort == "best" and not result.repeated:
+        _track_trials(run, work)
+
+
+def _track_trials(run: TrackedRun, work: Work) -> None:
+    for number, (tried, loss) in enumerate(work.candidate.result(Fitted).trials, start=1):
+        run.log_trial(f"classifier-{number}", tried, {"loss": loss})
+    for name in work.trained:
+        for number, (tried, auc) in enumerate(work.generators[name].result(Training).trials, start=1):
+            run.log_trial(f"generators-{slug(name)}-{number}", tried, {"two_sample_auc": auc})
 
 
 def _scores(prefix: str, judged: Judgement) -> dict[str, float]:

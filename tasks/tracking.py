@@ -48,10 +48,10 @@ class TrackedRun:
             [RunTag(name, str(value)) for name, value in (tags or {}).items()],
         )
 
-    def log_trial(self, name: str, parameters: Mapping[str, Any], loss: float) -> None:
+    def log_trial(self, name: str, parameters: Mapping[str, Any], metrics: Mapping[str, float]) -> None:
         """Record one setting that a search tried, as a nested run."""
         child = self.client.create_run(self.experiment, tags={"mlflow.parentRunId": self.id}, run_name=name)
-        TrackedRun(self.client, child.info.run_id, self.experiment, None).log(parameters, {"loss": loss})
+        TrackedRun(self.client, child.info.run_id, self.experiment, None).log(parameters, metrics)
         self.client.set_terminated(child.info.run_id)
 
 

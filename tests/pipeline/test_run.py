@@ -115,6 +115,17 @@ def test_the_flow_and_the_estimator_give_the_same_model(home, files, first_run):
     np.testing.assert_allclose(registered.predict_proba(rows), estimator.predict_proba(rows), atol=1e-9)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("method", "score"), [("dagan", "loss"), ("paper", "two_sample_auc")])
+def test_effort_best_logs_its_trials_as_nested_runs(retrain, files, registry, method, score):
+    result = retrain(files.settings(registry.name, training={"method": method, "effort": "best", "time_limit": 10}))
+    experiment = registry.client.get_run(result.mlflow_run).info.experiment_id
+    trials = registry.client.search_runs([experiment], f"tags.`mlflow.parentRunId` = '{result.mlflow_run}'")
+    assert result.promoted
+    assert trials
+    assert all(trial.data.params and trial.data.metrics[score] > 0 for trial in trials)
+
+
 def test_a_bad_batch_is_left_out_untouched_and_the_others_go_on(
     home, retrain, files, first_run, name, hospitals, tmp_path, events, eventually
 ):
