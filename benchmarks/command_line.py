@@ -24,8 +24,8 @@ def run_and_predict(case: str, problem: Problem, seed: int) -> Answer:
     with TemporaryDirectory() as folder:
         home, queries, out = (Path(folder, name) for name in ("home", "queries.parquet", "predictions.parquet"))
         problem.queries.to_parquet(queries)
-        _dagan(*_run_arguments(case, seed, home))
-        _dagan("predict", queries, "--out", out, "--home", home)
+        timed_dagan(*run_arguments(case, seed, home))
+        timed_dagan("predict", queries, "--out", out, "--home", home)
         predictions = pd.read_parquet(out)
     proba = pd.DataFrame({name: predictions[f"proba_{name}"] for name in problem.labels.unique()})
     return Answer(proba, predictions["prediction"].to_numpy())
@@ -35,22 +35,22 @@ def time_commands(case: str, seed: int) -> Values:
     """Seconds and peak megabytes of each command. The used home has only run another case, so nothing is cached."""
     with TemporaryDirectory() as folder:
         home = Path(folder, "used")
-        _dagan(*_run_arguments(SMALLEST_CASE, seed, home))
+        timed_dagan(*run_arguments(SMALLEST_CASE, seed, home))
         return {
-            "fresh": _dagan(*_run_arguments(case, seed, Path(folder, "fresh"))),
-            "used": _dagan(*_run_arguments(case, seed, home)),
-            "repeated": _dagan(*_run_arguments(case, seed, home)),
-            "help": _dagan("--help"),
+            "fresh": timed_dagan(*run_arguments(case, seed, Path(folder, "fresh"))),
+            "used": timed_dagan(*run_arguments(case, seed, home)),
+            "repeated": timed_dagan(*run_arguments(case, seed, home)),
+            "help": timed_dagan("--help"),
         }
 
 
-def _run_arguments(case: str, seed: int, home: Path) -> list[str]:
+def run_arguments(case: str, seed: int, home: Path) -> list[str]:
     label, source, targets = stored_files(case)
     named = [f"--target={name}={path}" for name, path in targets.items()]
     return ["run", f"--source={source}", *named, f"--label={label}", f"--seed={seed}", f"--home={home}"]
 
 
-def _dagan(*arguments: str | Path) -> Values:
+def timed_dagan(*arguments: str | Path) -> Values:
     """Run the command on its own embedded servers, never on any that the environment names."""
     environment = {name: value for name, value in os.environ.items() if name not in SERVERS}
     peak, start = 0, time.perf_counter()

@@ -1,6 +1,7 @@
 """The `dagan` command. Its modules import nothing heavy until a command runs, so that `--help` is instant."""
 
 import gc
+import logging
 import os
 import warnings
 
@@ -43,6 +44,8 @@ def _root(version: bool = typer.Option(False, "--version", callback=_print_versi
 def main() -> None:
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+    # It prints the traceback of each database error that it then raises, and which the command words in one line.
+    logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: False)
     if "PYTHONWARNINGS" not in os.environ:
         warnings.simplefilter("ignore")
     # The libraries import millions of long-lived objects. Scanning them again and again, and once more at exit,

@@ -57,7 +57,7 @@ def render(records: Records) -> dict[str, str]:
 
 def fill_blocks(page: Path, rendered: dict[str, str]) -> None:
     def filled(block: re.Match[str]) -> str:
-        return f"<!-- {block[1]} -->\n\n{rendered[block[1]]}\n\n<!-- end -->"
+        return f"<!-- {block[1]} -->\n\n{rendered[block[1]]}\n\n<!-- end -->" if block[1] in rendered else block[0]
 
     text = re.sub(r"<!-- (.+?) -->\n(?s:.*?)<!-- end -->", filled, page.read_text(encoding="utf-8"))
     page.write_text(text, encoding="utf-8")

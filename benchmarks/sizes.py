@@ -1,0 +1,199 @@
+"""Time commands on small and large tables, and rewrite their table in docs/performance.md.
+
+Each command runs in a home that has been used for another model, so nothing of it is cached. All tables are simulated
+but `heart`, for which DAGAN_DATA must name the public tables. The largest needs 5 GB of temporary disk.
+"""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import log_loss
+
+from benchmarks.command_line import SMALLEST_CASE, run_arguments, timed_dagan
+from benchmarks.records import RESULTS, Key, Records, this_machine
+from benchmarks.report.page import fill_blocks
+from benchmarks.scores import Values
+from benchmarks.serving import PAGE
+from dagan_core.injection import inject
+from dagan_core.tables.writing import write_table
+
+SUITE, LABEL, MILLION = "sizes", "outcome", 10**6
+FACTORS, CHUNK_ROWS, TEST_ROWS, FEWEST_ROWS = 6, 100_000, 50_000, 100
+
+
+@dataclass(frozen=True)
+class Tables:
+    """A simulated source and its targets. With `levels`, one column is a category of so many values."""
+
+    rows: int
+    columns: int
+    targets: int = 1
+    target_rows: int = 0
+    levels: int = 0
+
+    def simulate(self, rows: int, site: int, seed: int) -> pd.DataFrame:
+        """Labelled rows from hidden factors, every fifth column a category. Site 0 has no gaps; others their own."""
+        fixed, random = np.random.default_rng(0), np.random.default_rng([1, site, seed])
+        factors = random.normal(size=(rows, FACTORS))
+        scores = np.tanh(factors @ fixed.normal(size=(FACTORS, self.columns)) / 2)
+        scores += random.normal(0, 0.3, scores.shape)
+        names = np.array([f"level {letter}" for letter in "abcde"], object)
+        table = pd.DataFrame(
+            {
+                f"c{j}": names[np.digitize(cells, [-0.8, -0.3, 0.3, 0.8])] if j % 5 == 4 else cells.round(3)
+                for j, cells in enumerate(scores.T)
+            }
+        )
+        odds = 2 * factors[:, 0] - factors[:, 1] + factors[:, 2] * factors[:, 3]
+        if self.levels:
+            shops = random.integers(self.levels, size=rows)
+            table["shop"], odds = [f"shop-{shop}" for shop in shops], odds + fixed.normal(size=self.levels)[shops]
+        if site:
+            gappy = np.random.default_rng(site).choice(table.columns, self.columns // 2, replace=False)
+            table = inject(table, "mnar", 0.4, gappy.tolist(), random_state=site)
+        return table.assign(**{LABEL: np.where(odds + random.logistic(size=rows) > 0, "yes", "no")})
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A folder with a home in it. `scale` multiplies every number of rows."""
+
+    folder: Path
+    scale: float
+    effort: str
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+    def dagan(self, *arguments: str | Path) -> Values:
+        return timed_dagan(*arguments, f"--home={self.home}")
+
+    def write(self, name: str, tables: Tables, rows: int, site: int) -> Path:
+        """Only the source has its labels."""
+        rows, path = max(round(rows * self.scale), FEWEST_ROWS), self.folder / name
+        chunks = (tables.simulate(min(CHUNK_ROWS, rows - at), site, seed=at) for at in range(0, rows, CHUNK_ROWS))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_table((chunk.drop(columns=LABEL) if site else chunk for chunk in chunks), path)
+        return path
+
+    def inputs(self, tables: Tables) -> list[str]:
+        """Write the tables, and give the options that name them."""
+        source = self.write("source.csv", tables, tables.rows, site=0)
+        options = [f"--source={source}", f"--label={LABEL}", f"--effort={self.effort}"]
+        for site in range(1, tables.targets + 1):
+            batch = self.write(f"site-{site}/1.csv", tables, tables.target_rows or tables.rows, site)
+            options.append(f"--target=site-{site}={batch.parent}")
+        return options + (["--type=shop=category"] if tables.levels else [])
+
+    def predict(self, rows: Path) -> Values:
+        return self.dagan("predict", rows, f"--out={self.folder / 'scored.csv'}", f"--name={LABEL}")
+
+
+def _heart(bench: Bench) -> Values:
+    return timed_dagan(*run_arguments(SMALLEST_CASE, 0, bench.home))
+
+
+def _command(command: str, tables: Tables, bench: Bench) -> Values:
+    return bench.dagan(command, *bench.inputs(tables))
+
+
+def _run_and_score(tables: Tables, bench: Bench) -> Values:
+    """With the log-loss on rows of the target that no run has seen."""
+    values, test = _command("run", tables, bench), tables.simulate(TEST_ROWS, site=1, seed=1)
+    write_table(test.drop(columns=LABEL), bench.folder / "test.csv")
+    bench.predict(bench.folder / "test.csv")
+    chances = pd.read_csv(bench.folder / "scored.csv")["proba_yes"]
+    return values | {"log_loss": round(float(log_loss(test[LABEL] == "yes", chances)), 4)}
+
+
+def _new_batch(tables: Tables, bench: Bench) -> Values:
+    inputs = bench.inputs(tables)
+    bench.dagan("run", *inputs)
+    bench.write("site-1/2.csv", tables, tables.target_rows, site=tables.targets + 1)
+    return bench.dagan("run", *inputs)
+
+
+def _predict(rows: int, bench: Bench) -> Values:
+    tables = Tables(10_000, 20)
+    _command("run", tables, bench)
+    return bench.predict(bench.write("rows.csv", tables, rows, site=1))
+
+
+@dataclass(frozen=True)
+class Size:
+    """Some work and its goals, of which 0 means none."""
+
+    work: str
+    measure: Callable[[Bench], Values]
+    seconds: int = 0
+    gigabytes: float = 0
+
+
+_TALL, _MANY, _SHOPS = Tables(MILLION, 30), Tables(10_000, 20, 30, 2000), Tables(200_000, 20, 1, 20_000, levels=50)
+SIZES = {
+    "heart": Size("`run`: 300 source rows, three targets (`heart`)", _heart, 35, 1.5),
+    "tenth": Size(
+        "`run`: 100,000 source and 100,000 target rows, 30 columns", partial(_run_and_score, Tables(10**5, 30))
+    ),
+    "million": Size("`run`: a million of each", partial(_run_and_score, _TALL), 600, 6),
+    "wide": Size("`run`: 20,000 rows, 500 columns", partial(_command, "run", Tables(20_000, 500)), 600, 4),
+    "targets": Size(
+        "`run`: 10,000 source rows, 30 targets of 2,000, 20 columns", partial(_command, "run", _MANY), 480, 4
+    ),
+    "new-batch": Size("`run`: the same again, with one new batch", partial(_new_batch, _MANY), 120, 4),
+    "few-levels": Size("`run`: 200,000 rows, a category with 50 values", partial(_command, "run", _SHOPS)),
+    "many-levels": Size("`run`: the same with 50,000 values", partial(_command, "run", replace(_SHOPS, levels=50_000))),
+    "validate": Size("`validate`: a million rows of each", partial(_command, "validate", _TALL), 20, 2),
+    "profile": Size("`profile`: a million rows of each", partial(_command, "profile", _TALL), 20, 2),
+    "predict-many": Size("`predict`: 10 million rows, 20 columns", partial(_predict, 10 * MILLION), 240, 1.5),
+    "predict-few": Size("`predict`: 100 rows", partial(_predict, 100), 5),
+}
+
+
+def measure(size: Size, scale: float, effort: str) -> Values:
+    with TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), scale, effort)
+        bench.dagan("run", *replace(bench, effort="fast").inputs(Tables(FEWEST_ROWS, 3)), "--name=earlier")
+        return size.measure(bench)
+
+
+def table(measured: dict[str, Values]) -> str:
+    lines = ["| Name | Work | Seconds | Goal | Peak GB | Goal | Log-loss |", "|---|---|--:|--:|--:|--:|--:|"]
+    for name, size in SIZES.items():
+        found = measured.get(name, {})
+        cells = [*_beside(found.get("seconds"), size.seconds)]
+        cells += _beside(found["megabytes"] / 1000 if found else None, size.gigabytes)
+        lines.append(f"| `{name}` | {size.work} | {' | '.join(cells)} | {found.get('log_loss', '')} |")
+    machines = sorted({found["machine"] for found in measured.values()})
+    return "\n".join(lines) + (f"\n\nMeasured on {'; '.join(machines)}." if machines else "")
+
+
+def _beside(value: float | None, goal: float) -> tuple[str, str]:
+    shown = "not measured" if value is None else f"**{value:.1f}, missed**" if 0 < goal < value else f"{value:.1f}"
+    return shown, f"{goal:g}" if goal else ""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.sizes", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(SIZES)} (default: all)")
+    parser.add_argument("--trial", type=float, metavar="SHARE", help="on this share of the rows, fast; stores nothing")
+    options, records = parser.parse_args(), Records(RESULTS, [SUITE])
+    if unknown := set(options.names) - set(SIZES):
+        parser.error(f"there is no size {unknown.pop()!r}; choose from {', '.join(SIZES)}")
+    for name in options.names or SIZES:
+        values = measure(SIZES[name], options.trial or 1, "fast" if options.trial else "default")
+        print(name, values, flush=True)
+        if not options.trial:
+            records.add(Key(SUITE, name, "dagan", 0), values | {"machine": this_machine()})
+            fill_blocks(PAGE, {SUITE: table({key.case: found for key, found in records.values.items()})})
+
+
+if __name__ == "__main__":
+    main()
