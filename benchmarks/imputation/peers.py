@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.impute import IterativeImputer, KNNImputer
+from sklearn.impute import IterativeImputer
+from sklearn.metrics.pairwise import nan_euclidean_distances
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
@@ -18,6 +19,7 @@ from benchmarks.imputation.cases import as_numbers, is_category
 from dagan_core.cores import available_cores
 
 ROUNDS = 3
+NEIGHBOURS = 5
 MICEFOREST_MOST_LEVELS = 100  # it grows 48 trees for each level in each round
 FIRST_CODE = 1e6  # far above any standardised number, so that a forest can tell a category by its values
 
@@ -54,16 +56,25 @@ def forests(table: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def neighbours(table: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """KNNImputer on standardised numbers and one-hot categories."""
+    """KNNImputer's rule on standardised numbers and one-hot categories.
+
+    KNNImputer itself would search again for each level of a category, which takes minutes where there are hundreds.
+    """
     numbers, levels = _standardise(table), _levels(table)
-    blocks = [
-        pd.get_dummies(table[name], dtype=float)[known].mask(table[name].isna(), axis=0).to_numpy()
-        for name, known in levels.items()
-    ]
-    filled = KNNImputer().fit_transform(np.hstack([numbers.to_numpy(), *blocks]).astype(np.float32))
-    first, *rest = np.split(filled, np.cumsum([numbers.shape[1], *map(len, levels.values())])[:-1], axis=1)
-    categories = {name: known[votes.argmax(1)] for (name, known), votes in zip(levels.items(), rest, strict=True)}
-    return _restore(pd.DataFrame(first, columns=numbers.columns, dtype=float), table).assign(**categories)
+    blocks = {name: numbers[[name]].to_numpy(np.float32) for name in numbers}
+    for name, known in levels.items():
+        blocks[name] = pd.get_dummies(table[name], dtype=np.float32)[known].mask(table[name].isna(), axis=0).to_numpy()
+    distances, filled = nan_euclidean_distances(np.hstack(list(blocks.values()))), {}
+    for name, block in blocks.items():
+        missing, block = np.isnan(block[:, 0]), block.copy()
+        donors, apart = block[~missing], distances[missing][:, ~missing]
+        nearest = np.argpartition(apart, min(NEIGHBOURS, len(donors)) - 1, 1)[:, :NEIGHBOURS]
+        known_apart = ~np.isnan(np.take_along_axis(apart, nearest, 1))[..., None]
+        means = (donors[nearest] * known_apart).sum(1) / known_apart.sum(1).clip(1)
+        block[missing] = np.where(known_apart.any(1), means, donors.mean(0))
+        filled[name] = levels[name][block.argmax(1)] if name in levels else block[:, 0].astype(float)
+    frame = pd.DataFrame(filled)
+    return _restore(frame[numbers.columns], table).join(frame[list(levels)])
 
 
 PEERS: dict[str, Callable[[pd.DataFrame, int], pd.DataFrame]] = {

@@ -54,7 +54,11 @@ def fill_table(ensemble: Ensemble, table: pd.DataFrame, choosers: dict[int, Choo
         if column.name in absent:
             continue
         cells = table.iloc[:, places[column.name]]
-        filled.isetitem(places[column.name], column.fill(cells, layout.decode(position, numbers).set_axis(cells.index)))
+        fresh = column.fill(cells, layout.decode(position, numbers).set_axis(cells.index))
+        # A column of nothing but gaps does not show that its codes are numbers.
+        filled.isetitem(
+            places[column.name], pd.to_numeric(fresh) if column.name in request.coded and cells.isna().all() else fresh
+        )
         gaps = rows.iloc[:, position].isna().to_numpy()
         counts[column.name] = (int(gaps.sum()), int((~np.isnan(numbers)).sum()), position in shifted)
         if position in choosers:

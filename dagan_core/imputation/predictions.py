@@ -69,11 +69,13 @@ def _compare(ensemble: Ensemble, found: np.ndarray, column: int) -> LabelShift:
 
 
 def _class_names(layout: Layout, column: int) -> pd.Index:
-    """Text for a category, and otherwise False and True, or 0 and 1."""
+    """In the type that the training table held."""
     described = layout.columns[column]
     if not layout.classes[column]:
         raise InputError(
             f"column {quote(described.name)} is a {described.kind}, without classes. Use predict_interval."
         )
     names = layout.decode(column, np.arange(layout.classes[column]))
+    if described.name in layout.request.coded:
+        return pd.Index(pd.to_numeric(names, errors="coerce"), name=described.name)
     return pd.Index(names.astype({"boolean": bool, "number": int}.get(described.kind, "str")), name=described.name)

@@ -35,9 +35,10 @@ def _assess(ensemble: Ensemble, column: int, chooser: Chooser | None) -> dict[st
         filled = ~np.isnan(chooser.choose(held.estimates))
         facts |= {"precision": 1 - own[filled].mean() if filled.any() else np.nan, "coverage": filled.mean()}
     else:
-        fills = ensemble.layout.scales[column].restore(held.estimates[:, 0])
-        own, usual = np.abs(fills - held.truth), np.abs(held.usual - held.truth)
-        error, baseline = np.sqrt(np.mean(own**2)), np.sqrt(np.mean(usual**2))
+        scale = ensemble.layout.scales[column]
+        fills, unit = scale.restore(held.estimates[:, 0]), scale.spread or 1
+        own, usual = np.abs(fills - held.truth) / unit, np.abs(held.usual - held.truth) / unit
+        error, baseline = unit * np.sqrt(np.mean(own**2)), unit * np.sqrt(np.mean(usual**2))
     gain, savings = 1 - error / baseline if baseline else 0.0, usual - own
     clear = gain > SMALLEST_GAIN and savings.mean() > 2 * savings.std() / np.sqrt(len(savings))
     verdict = f"{'beats' if clear else 'no better than'} the {'mode' if chooser else 'mean'}"

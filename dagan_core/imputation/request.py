@@ -1,7 +1,8 @@
 """Which columns are filled, which are read, and why the others are not."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pandas as pd
 
@@ -25,6 +26,7 @@ class Request:
     inputs: list[str]
     skipped: dict[str, str]
     named: bool  # whether the user chose the outputs
+    coded: list[str] = field(default_factory=list)  # the categories whose cells were numbers rather than text
 
 
 def resolve_request(
@@ -71,7 +73,9 @@ def resolve_request(
     readable = [name for name in schema.names if name in (readable or header) and rows[name].notna().any()]
     kept = tuple(column for column in schema.columns if column.name in (*fillable, *readable))
     schema = replace(schema, columns=kept, ignored={n: "not read" for n in header if n not in (*fillable, *readable)})
-    return Request(schema, fillable, readable, reasons, outputs is not None), rows[schema.names]
+    dtypes = dict(zip(header, table.dtypes, strict=True))
+    coded = [name for name in fillable if schema[name].kind == "category" and _holds_numbers(dtypes[name])]
+    return Request(schema, fillable, readable, reasons, outputs is not None, coded), rows[schema.names]
 
 
 def _find(names: Sequence[Hashable] | None, header: list[str], role: str) -> list[str] | None:
@@ -81,6 +85,10 @@ def _find(names: Sequence[Hashable] | None, header: list[str], role: str) -> lis
     if not found:
         raise InputError(f"no {role} is named. Name one, or pass None for all of them.")
     return list(dict.fromkeys(found))
+
+
+def _holds_numbers(dtype: Any) -> bool:
+    return (dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype).kind in "iuf"
 
 
 def _reads_as_category(column: Column, cells: pd.Series, named: bool, exact: bool) -> bool:

@@ -33,7 +33,8 @@ class Scale:
         reach = high - low or np.ptp(cells)
         fences = [float(low - 2 * reach), float(high + 2 * reach)]
         clipped = cells.clip(fences[0], fences[1])
-        centre, spread = float(np.median(cells) if not reach else clipped.mean()), float(clipped.std() * (reach > 0))
+        # Dividing first keeps the squares of huge or minute numbers within what a float holds.
+        centre, spread = (float(clipped.mean()), float((clipped / reach).std() * reach)) if reach else (float(low), 0.0)
         knots = (np.quantile(clipped, np.linspace(0, 1, KNOTS)) - centre) / (spread or 1)
         values, counts = np.unique(cells, return_counts=True)
         whole = bool((values % 1 == 0).all())

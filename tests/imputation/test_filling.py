@@ -80,6 +80,21 @@ def test_integer_codes_are_filled_with_a_code_that_exists():
     assert set(filled["code"]) <= {10, 20, 99}
 
 
+def test_codes_that_were_numbers_come_back_as_numbers():
+    table = pd.DataFrame({"code": [3, 7, 11] * 20, "x": [0.1, 5.2, 9.3] * 20})
+    imputer = Imputer(["code"], min_precision=0.9).fit(table)
+    assert imputer.transform(table[:3].assign(code=np.nan))["code"].tolist() == [3, 7, 11]
+    assert imputer.predict_top_k(table[:3])["candidate_1"].tolist() == [3, 7, 11]
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_a_number_does_not_matter(unit):
+    table = pd.DataFrame({"x": np.linspace(0, 1, 30), "y": np.linspace(0, 2, 30) * unit})
+    imputer = Imputer(["y"]).fit(table)
+    assert imputer.transform(table.assign(y=np.nan))["y"][10] / unit == pytest.approx(20 / 29, abs=0.03)
+    assert imputer.quality_.loc["y", "verdict"] == "beats the mean"
+
+
 def test_no_column_is_skipped_in_silence(products):
     table = products(60).assign(empty=np.nan, id=[f"P-{n:04}" for n in range(60)], constant=0.1)
     table.loc[0, ["title", "id", "color", "constant"]] = None

@@ -52,8 +52,9 @@ def test_an_input_that_goes_missing_with_the_column_is_not_leaned_on(products):
 
 
 def test_rows_that_lack_a_usual_input_void_the_promise(colorist, products):
-    with pytest.warns(ImputationWarning, match='these rows lack "title"'):
-        copy.copy(colorist).set_params(min_precision=0.9).transform(products(30).assign(color=None, title=None))
+    notes = copy.copy(colorist).set_params(min_precision=0.9).fill(products(30).assign(color=None, title=None)).notes
+    assert 'these rows lack "title"' in notes[0]
+    assert "no cell meets the precision" in notes[1]
 
 
 def test_intervals_hold_what_they_say(people):
