@@ -18,10 +18,20 @@ EPOCH, DAY = np.datetime64(0, "s"), np.timedelta64(1, "D")
 
 def encode_cells(column: Column, cells: pd.Series, most_levels: int = MOST_LEVELS) -> np.ndarray:
     """(rows,) the coerced cells of a column that is not text: codes for a category, days for a date."""
+    return _as_numbers(column, _as_read(column, cells), most_levels)
+
+
+def _as_read(column: Column, cells: pd.Series) -> Any:
+    """Coerced cells as the `values` of their `Reading`."""
     if column.kind == "category":
-        codes = cells.array.codes.astype(int)
-        return np.where(codes < 0, np.nan, np.minimum(codes, min(len(column.levels), most_levels)))
-    return (cells.to_numpy() - EPOCH) / DAY if column.kind == "date" else cells.to_numpy()
+        return cells.array.codes.astype(int)
+    return cells if column.kind == "text" else cells.to_numpy()
+
+
+def _as_numbers(column: Column, read: np.ndarray, most_levels: int = MOST_LEVELS) -> np.ndarray:
+    if column.kind == "category":
+        return np.where(read < 0, np.nan, np.minimum(read, min(len(column.levels), most_levels)))
+    return (read - EPOCH) / DAY if column.kind == "date" else read
 
 
 def decode_cells(column: Column, numbers: np.ndarray, most_levels: int = MOST_LEVELS) -> Any:
@@ -76,12 +86,21 @@ class Encoding:
 
     def encode(self, rows: pd.DataFrame) -> np.ndarray:
         """(rows, width) from a coerced frame."""
-        values = np.empty((len(rows), len(self.columns)))
+        read = {name: _as_read(self.columns[place.start], rows[name]) for name, place in self.places.items()}
+        return self._matrix(read, len(rows))
+
+    def encode_raw(self, rows: pd.DataFrame) -> np.ndarray:
+        """(rows, width) from raw rows, without building the coerced frame, which would double the cost of one row."""
+        readings = zip(self.schema.names, self.schema.read(rows), strict=True)
+        return self._matrix({name: reading.values for name, reading in readings}, len(rows))
+
+    def _matrix(self, read: dict[str, Any], rows: int) -> np.ndarray:
+        values = np.empty((rows, len(self.columns)))
         for name, place in self.places.items():
             if name in self.texts:
-                values[:, place] = self.texts[name](rows[name])
+                values[:, place] = self.texts[name](pd.Series(read[name], dtype="str"))
                 continue
-            values[:, place.start] = encode_cells(self.columns[place.start], rows[name])
+            values[:, place.start] = _as_numbers(self.columns[place.start], read[name])
             for j, part in enumerate(self.calendar.get(name, []), place.start + 1):
                 values[:, j] = phase(values[:, place.start], part)
         return values

@@ -59,7 +59,7 @@ class Model:
 
     def predict_proba(self, rows: pd.DataFrame) -> np.ndarray:
         """(rows, classes) from raw rows."""
-        return self.probabilities(self.encoding.encode(self.schema.coerce(rows)))
+        return self.probabilities(self.encoding.encode_raw(rows))
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """(rows, classes) from encoded values."""

@@ -9,6 +9,8 @@ import numpy as np
 
 from .manifest import read_manifest, write_manifest
 
+ROWS_IN_CACHE = 256  # their activations stay in the processor's cache from layer to layer
+
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     """(rows, classes) probabilities, in double precision."""
@@ -69,11 +71,27 @@ class Network:
 
     def logits(self, values: np.ndarray) -> np.ndarray:
         """(rows, classes). Double precision keeps a row's answer the same in a batch of any size."""
-        hidden = self.inputs(values).astype(float)
-        for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
-            hidden = hidden @ weight.T + bias
-            hidden = np.maximum(hidden, 0) if self.activation == "relu" else hidden / (1 + np.exp(-hidden.clip(-50)))
-        return hidden @ self.weights[-1].T + self.biases[-1]
+        blocks = np.split(self.inputs(values), range(ROWS_IN_CACHE, len(values), ROWS_IN_CACHE))
+        return np.concatenate([self._forward(block.astype(float)) for block in blocks])
+
+    @cached_property
+    def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [(w.astype(float).T, b.astype(float)) for w, b in zip(self.weights, self.biases, strict=True)]
+
+    def _forward(self, hidden: np.ndarray) -> np.ndarray:
+        """In place, since new arrays would cost more than the arithmetic."""
+        for weight, bias in self._layers[:-1]:
+            hidden = hidden @ weight
+            hidden += bias
+            if self.activation == "relu":
+                np.maximum(hidden, 0, out=hidden)
+                continue
+            divisor = np.negative(hidden)
+            np.exp(np.minimum(divisor, 50, out=divisor), out=divisor)
+            divisor += 1
+            hidden /= divisor
+        weight, bias = self._layers[-1]
+        return hidden @ weight + bias
 
     def save(self, folder: Path) -> None:
         inputs = {name: getattr(self.inputs, name) for name in ("codes", "knots", "positions", "flag_gaps")}
