@@ -55,8 +55,9 @@ class Tables:
             shops = random.integers(self.levels, size=rows)
             table["shop"], odds = [f"shop-{shop}" for shop in shops], odds + fixed.normal(size=self.levels)[shops]
         if site:
-            gappy = np.random.default_rng(site).choice(table.columns, self.columns // 2, replace=False)
-            table = inject(table, "mnar", 0.4, gappy.tolist(), random_state=site)
+            # With a seed of its own, a column loses the same end of its values whatever the number of rows.
+            for j in np.random.default_rng(site).choice(self.columns, self.columns // 2, replace=False):
+                table[f"c{j}"] = inject(table[[f"c{j}"]], "mnar", 0.4, random_state=int(1000 * site + j))[f"c{j}"]
         return table.assign(**{LABEL: np.where(odds + random.logistic(size=rows) > 0, "yes", "no")})
 
 
