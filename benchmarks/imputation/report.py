@@ -54,7 +54,12 @@ def _text(records: Records) -> str:
 
 def _tables(records: Records) -> str:
     def row(name: str, cases: Sequence[Case]) -> list[str]:
-        return [name, *(_mean(error_ratios(records, "imputation_tables", cases, peer)) for peer in PEERS)]
+        cells = []
+        for peer in PEERS:
+            done = sum(Key("imputation_tables", case.name, peer, case.seed) in records.values for case in cases)
+            partly = f" ({done} of {len(cases)} cases)" if 0 < done < len(cases) else ""
+            cells.append(_mean(error_ratios(records, "imputation_tables", cases, peer)) + partly)
+        return [name, *cells]
 
     cases = table_cases()
     rows = [row(name, [case for case in cases if case.table == name]) for name in TABLES]
