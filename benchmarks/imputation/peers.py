@@ -11,7 +11,6 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import IterativeImputer
-from sklearn.metrics.pairwise import nan_euclidean_distances
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
@@ -58,13 +57,13 @@ def forests(table: pd.DataFrame, seed: int) -> pd.DataFrame:
 def neighbours(table: pd.DataFrame, seed: int) -> pd.DataFrame:
     """KNNImputer's rule on standardised numbers and one-hot categories.
 
-    KNNImputer itself would search again for each level of a category, which takes minutes where there are hundreds.
+    KNNImputer itself takes many minutes where a category has hundreds of levels.
     """
     numbers, levels = _standardise(table), _levels(table)
     blocks = {name: numbers[[name]].to_numpy(np.float32) for name in numbers}
     for name, known in levels.items():
         blocks[name] = pd.get_dummies(table[name], dtype=np.float32)[known].mask(table[name].isna(), axis=0).to_numpy()
-    distances, filled = nan_euclidean_distances(np.hstack(list(blocks.values()))), {}
+    distances, filled = _distances(np.hstack(list(blocks.values()))), {}
     for name, block in blocks.items():
         missing, block = np.isnan(block[:, 0]), block.copy()
         donors, apart = block[~missing], distances[missing][:, ~missing]
@@ -103,6 +102,14 @@ class _Forest(BaseEstimator):
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         return np.asarray(self.forest_.predict(inputs))
+
+
+def _distances(points: np.ndarray) -> np.ndarray:
+    """(rows, rows) the mean squared difference over the columns that both rows have; NaN where they share none."""
+    observed, points = (~np.isnan(points)).astype(np.float32), np.nan_to_num(points)
+    squares = points**2 @ observed.T
+    shared = observed @ observed.T
+    return (squares + squares.T - 2 * points @ points.T) / np.where(shared > 0, shared, np.nan)
 
 
 def _levels(table: pd.DataFrame) -> dict[str, np.ndarray]:
