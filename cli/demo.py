@@ -1,13 +1,19 @@
 """`dagan demo`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from dagan.cli.options import load_settings
 from dagan.cli.stages import run_flow, show_result
 from dagan.cli.terminal import say, show_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dagan.tasks.user_model import UserModel
+    from dagan_core.scoring.model import Model
 
 _NAME = "demo"
 
@@ -47,14 +53,17 @@ def demo(
         show_result(result)
         before = result.unadapted.load(Model.load)
     after = RegisteredVersion.of(Registry(Home.current(), _NAME), result.version).load(hospitals.source.head)
-    accuracies = [
-        (
-            name,
-            *(
-                f"{(model.predict_frame(test).prediction == test[hospitals.label]).mean():.1%}"
-                for model in (before, after)
-            ),
-        )
-        for name, test in hospitals.tests.items()
-    ]
-    show_table(["Clinic", "Before", "After"], accuracies, "True accuracy, on simulated patients that the run never saw")
+    scores = []
+    for name, test in hospitals.tests.items():
+        (accuracy, loss), (new_accuracy, new_loss) = (_truth(model, test, hospitals.label) for model in (before, after))
+        scores.append((name, f"{accuracy:.1%}", f"{new_accuracy:.1%}", f"{loss:.3f}", f"{new_loss:.3f}"))
+    headers = ["Clinic", "Accuracy before", "after", "Log-loss before", "after"]
+    show_table(headers, scores, "True accuracy before and after adapting, on simulated patients that the run never saw")
+
+
+def _truth(model: "Model | UserModel", test: "pd.DataFrame", label: str) -> tuple[float, float]:
+    """The accuracy and the log-loss on labelled rows."""
+    from dagan_core.evaluation.metrics import log_loss
+
+    labels = test[label].map(list(model.classes).index).to_numpy()
+    return (model.predict_frame(test).prediction == test[label]).mean(), log_loss(labels, model.predict_proba(test))

@@ -43,8 +43,11 @@ def sole_run(home: Home, model: str) -> Iterator[None]:
         try:
             with using_cache(home):
                 yield
-        finally:
+        except Exception:
             RunInProgress.erase(records)
+            raise
+        # After Ctrl-C or SIGTERM the record stays: the process may end before Prefect has heard how the run did.
+        RunInProgress.erase(records)
     finally:
         lock.release()
 

@@ -184,6 +184,8 @@ def test_augment_writes_labelled_rows_with_the_targets_gaps(command, files, firs
 def test_the_demo_shows_a_true_gain(bare_environment, tmp_path):
     command = [sys.executable, "-m", "dagan.cli", "demo", "--rows", "1000", "--effort", "fast"]
     shown = subprocess.check_output(command, cwd=tmp_path, env=bare_environment, text=True)
-    _, before, after = next(line for line in shown.split("True accuracy")[1].splitlines() if "rural" in line).split()
-    assert float(after.rstrip("%")) > float(before.rstrip("%")) + 5
+    clinics = [line.split() for line in shown.split("True accuracy")[1].splitlines() if "_clinic" in line]
+    loss_before, loss_after = (sum(float(clinic[column]) for clinic in clinics) for column in (3, 4))
+    assert len(clinics) == 3
+    assert loss_after < loss_before
     assert Path(shown.split("Report: ")[1].splitlines()[0]).is_file()

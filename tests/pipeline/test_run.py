@@ -1,13 +1,16 @@
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from mlflow.artifacts import load_text
+from prefect import flow
 
 from dagan.tasks.champion import champion_of
 from dagan.tasks.registry import Registry, registered_names
+from dagan.tasks.sole_run import RunInProgress, sole_run
 from dagan.tasks.status import status_of
 from dagan_core import AdaptiveClassifier
 from dagan_core.scoring.errors import InputError
@@ -183,6 +186,17 @@ def test_a_failed_run_is_announced(retrain, files, name, events, eventually):
     with pytest.raises(InputError):
         retrain(files.settings(name, label="absent"))
     assert "absent" in eventually(lambda: events("run.failed"))[0]["cause"]
+
+
+@pytest.mark.parametrize(("ending", "remembered"), [(KeyboardInterrupt, True), (OSError, False)])
+def test_an_interrupted_run_is_left_for_the_next_one_to_close(home, name, ending, remembered):
+    @flow
+    def interrupted():
+        with suppress(ending), sole_run(home, name):
+            raise ending
+
+    interrupted()
+    assert (RunInProgress.read(home.records(name)).flow_run is not None) == remembered
 
 
 def test_hostile_names_stay_text_and_inside_the_home(home, retrain, files, first_run, prefect_api):
