@@ -26,7 +26,9 @@ class Foreign:
         """(rows, classes)."""
         assert self.encoding.schema.label is not None
         probabilities = np.zeros((len(values), len(self.encoding.schema.label.classes)))
-        probabilities[:, self.estimator.classes_] = self.estimator.predict_proba(self.encoding.decode_with_scores(values))
+        probabilities[:, self.estimator.classes_] = self.estimator.predict_proba(
+            self.encoding.decode_with_scores(values)
+        )
         return np.log(probabilities.clip(1e-9))
 
     @property
