@@ -18,6 +18,7 @@ RESULTS = ROOT / "benchmarks" / "results"
 SCRATCH = ROOT / "build" / "benchmarks"
 
 _OUTSIDE_THE_ENGINE = ("paper", "imputation", "profile", "scoring", "tables", "injection.py", "simulation.py")
+_SEARCH = "classifiers/search.py"  # only effort `best` runs it, and no suite measures that
 
 
 @dataclass(frozen=True, order=True)
@@ -72,7 +73,7 @@ def engine_digest(paper: bool) -> str:
     digest = hashlib.sha256()
     for path in sorted(core.rglob("*.py")):
         part = path.relative_to(core).parts[0]
-        if part == "paper" if paper else part not in _OUTSIDE_THE_ENGINE:
+        if part == "paper" if paper else part not in _OUTSIDE_THE_ENGINE and path != core / _SEARCH:
             tree = ast.parse(path.read_text(encoding="utf-8"))
             for node in ast.walk(tree):
                 if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):

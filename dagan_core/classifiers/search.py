@@ -45,7 +45,7 @@ def search(source: Source, lessons: list[Lesson], settings: MethodSettings) -> t
             for number in numbers:
                 watch(0)
                 which = number % len(lessons)
-                learner = _vary(lessons[which].learner, np.random.default_rng([settings.seed, number]))
+                learner = vary(lessons[which].learner, np.random.default_rng([settings.seed, number]))
                 lesson = replace(lessons[which], learner=learner)
                 member, loss = lesson.run(source, settings.objective, settings.seed + number, watch)
                 tried = {name: value for name, value in asdict(learner).items() if name != "device"}
@@ -60,7 +60,9 @@ def search(source: Source, lessons: list[Lesson], settings: MethodSettings) -> t
     return members, [trial for _, trials in results for trial in trials]
 
 
-def _vary(learner: object, random: np.random.Generator) -> Boosting | Linear | Perceptron:
+def vary(learner: object, random: np.random.Generator) -> Boosting | Linear | Perceptron:
+    """The learner with each of its settings moved at random, within what is valid."""
+
     def scaled(value: float, factor: float) -> float:
         return float(value * factor ** random.uniform(-1, 1))
 
@@ -68,9 +70,9 @@ def _vary(learner: object, random: np.random.Generator) -> Boosting | Linear | P
         return replace(
             learner,
             rate=scaled(learner.rate, 2),
-            leaves=round(scaled(learner.leaves, 5)),
+            leaves=max(2, round(scaled(learner.leaves, 5))),
             rows_per_leaf=round(scaled(learner.rows_per_leaf, 5)),
-            feature_share=scaled(learner.feature_share, 2),
+            feature_share=min(1.0, scaled(learner.feature_share, 2)),
         )
     if isinstance(learner, Linear):
         return Linear(scaled(learner.penalty, 10))

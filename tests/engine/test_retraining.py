@@ -4,7 +4,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from dagan_core import InputError, stages
+from dagan_core.classifiers.boosting import Boosting
 from dagan_core.classifiers.groups import Attention
+from dagan_core.classifiers.search import vary
 from dagan_core.evaluation.metrics import log_loss
 from dagan_core.settings import MethodSettings
 
@@ -51,6 +53,13 @@ def test_effort_best_reports_its_trials_and_drops_those_past_the_time_limit(site
     assert len({str(settings) for settings, _ in candidate.trials}) == len(candidate.trials) > 0
     assert losses(candidate.model)[0] < before[0]
     assert retrain(effort="best", time_limit=1e-6).trials == []
+
+
+def test_the_search_tries_only_settings_that_lightgbm_accepts():
+    random, extreme = np.random.default_rng(0), Boosting(100, 0.1, leaves=4, feature_share=0.8)
+    tried = [vary(extreme, random) for _ in range(200)]
+    assert min(each.leaves for each in tried) == 2
+    assert max(each.feature_share for each in tried) == 1
 
 
 def test_a_users_estimator_is_retrained_and_declares_its_needs(sites):

@@ -175,6 +175,13 @@ def entries(home):
     return {seal.parent: seal.stat().st_mtime_ns for seal in (home.root / "cache").glob(f"*/*/{SEAL}.json")}
 
 
+def make_due(home, moment, earlier):
+    """Stages that run side by side end in any order, so the moment's own may have finished early. Undo that."""
+    for entry in entries(home).keys() - earlier.keys():
+        if entry.parent.name == moment.text.strip("/"):
+            shutil.rmtree(entry)
+
+
 @pytest.mark.parametrize(
     ("seed", "moments"),
     [
@@ -206,15 +213,17 @@ def entries(home):
 )
 def test_a_run_that_is_killed_loses_nothing(home, registry, arguments, confirm_sound, prefect_api, seed, moments):
     """Each run takes up where the last was killed."""
-    command, killed, finished = arguments(seed), [], entries(home)
+    command, killed, earlier = arguments(seed), [], entries(home)
     for moment, expected in moments.items():
+        make_due(home, moment, earlier)
+        finished = entries(home)
         status, _, err = Run(command, moment).ending()
         assert status == -signal.SIGKILL, (moment, err)
         assert confirm_sound() == expected, moment
-        assert finished.items() <= (finished := entries(home)).items(), f"a stage ran twice before {moment}"
+        assert finished.items() <= entries(home).items(), f"a stage ran twice before {moment}"
         killed.append(RunInProgress.read(home.records(registry.name)).flow_run)
 
-    result = Run(command).result()
+    finished, result = entries(home), Run(command).result()
     assert (result["version"], result["promoted"], result["trained"]) == (2, True, [])
     assert confirm_sound() == (2, [1, 2])
     assert finished.items() <= entries(home).items()
@@ -249,13 +258,15 @@ def test_two_runs_at_once_train_once_and_give_one_version(arguments, confirm_sou
     ],
 )
 def test_a_disk_that_fills_up_gives_a_clear_error_and_loses_nothing(home, arguments, confirm_sound, seed, moments):
-    command, finished = arguments(seed), entries(home)
+    command, earlier = arguments(seed), entries(home)
     for moment in moments:
+        make_due(home, moment, earlier)
+        finished = entries(home)
         status, out, err = Run(command, moment, fill_the_disk).ending()
         assert (status, out, len(err.splitlines())) == (1, "", 1), (moment, err)
         assert "disk" in err, moment
         assert confirm_sound() == (1, [1])
-        assert finished.items() <= (finished := entries(home)).items()
+        assert finished.items() <= entries(home).items()
     assert Run(command).result()["trained"] == []
     assert confirm_sound() == (2, [1, 2])
 
