@@ -1,7 +1,9 @@
 """A digest of the code that a stage runs, found by reading imports so that nothing heavy is imported for it."""
 
 import ast
+import gc
 import hashlib
+import threading
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import resolve_name
@@ -20,6 +22,7 @@ _FOLDERS = {
 # The rest of `dagan.tasks` moves results about, and does not change them.
 _SHAPES_RESULTS = ("dagan_core", "dagan.expectations", "dagan.tasks.report")
 _TEMPLATES = ("*.html", "*.css")
+_parsing = threading.Lock()
 
 
 @cache
@@ -40,8 +43,21 @@ def imported_by(module: str) -> list[str]:
     if file is None:
         return []
     package = module if file.name == "__init__.py" else module.rpartition(".")[0]
-    names = _imports(ast.parse(file.read_bytes()), package)
+    names = _imports(_parse(file), package)
     return sorted({name for name in names if name.startswith(_SHAPES_RESULTS)})
+
+
+def _parse(file: Path) -> ast.Module:
+    """Early releases of Python 3.11 raise a SystemError if a collection lets another thread parse meanwhile."""
+    source = file.read_bytes()
+    with _parsing:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return ast.parse(source)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def _imports(node: ast.AST, package: str) -> Iterator[str]:
@@ -62,7 +78,7 @@ def _provider(origin: str, name: str) -> str:
         return f"{origin}.{name}"
     file = _source_file(origin)
     if file and file.name == "__init__.py":
-        for block in filter(_is_for_type_checking, ast.parse(file.read_bytes()).body):
+        for block in filter(_is_for_type_checking, _parse(file).body):
             for node in ast.walk(block):
                 if isinstance(node, ast.ImportFrom) and any(alias.name == name for alias in node.names):
                     return _origin(node, origin)

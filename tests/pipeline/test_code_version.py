@@ -1,3 +1,5 @@
+import ast
+import gc
 import json
 import shutil
 import subprocess
@@ -5,6 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+from dagan.tasks.code_version import imported_by
 
 ROOT = Path(__file__).parents[2]
 STAGES = ["source", "validate", "profile", "generators", "retrain", "evaluate", "render"]
@@ -42,3 +46,18 @@ def test_a_change_of_code_reaches_the_stages_that_run_it_and_no_others(digests, 
         after = digests()
         assert {stage for stage in STAGES if after[stage] != before[stage]} == stages, file
         before = after
+
+
+def test_reading_imports_survives_a_parse_during_a_collection():
+    """A finaliser that parses stands for another thread, which can get its turn only while one runs."""
+
+    class Garbage:
+        def __init__(self):
+            self.cycle = self
+
+        def __del__(self):
+            ast.parse("1")
+
+    gc.collect()
+    Garbage()
+    assert "dagan_core.generators.layout" in imported_by.__wrapped__("dagan_core.generators.chain")

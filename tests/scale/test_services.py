@@ -132,7 +132,7 @@ def test_after_cleaning_a_run_without_dask_arrives_at_the_same_version(service, 
     assert clean(service.home).removed == 0
     configure(dask="")
     assert clean(service.home).removed > 10
-    assert s3.glob("dagan/cache/*/*/*") == []
+    assert [path for path in s3.glob("dagan/cache/*/*/**") if s3.isfile(path)] == []  # SeaweedFS keeps empty folders
     on_threads = retrain()
     assert (on_threads.version, on_threads.trained) == (1, ["rural_clinic", "walk_in_clinic"])
     assert on_threads.targets == on_dask.targets
