@@ -15,6 +15,8 @@ SMALLEST_WEIGHT = 0.04
 WEIGHT_PRIOR, SHARPNESS_PRIOR = 5.0, 20.0  # nats that pull weights towards even, and sharpness towards 1
 RARE = 0.15
 TRUSTED_TWO_SAMPLE_AUC, PREMIUM = 0.7, 0.1
+# A smaller part than these would double the cost of serving, and change next to nothing.
+HEDGE_SHARES = (0, 0.3, 0.4, 0.5, 0.6, 0.7, 1)
 LEAST_PREMIUM, STEADYING_ROWS = 0.003, 100
 
 
@@ -69,7 +71,7 @@ def hedge(adapted: Model, unadapted: Model, tuning: Tuning, rows: int, two_sampl
         ours, theirs = (model.probabilities(tuning.values) for model in (adapted, unadapted))
         # A few labels would pick a share by luck, so they are steadied with the adapted model's own beliefs.
         truth = (rows * np.eye(ours.shape[1])[tuning.labels] + STEADYING_ROWS * ours) / (rows + STEADYING_ROWS)
-        shares = np.linspace(0, 1, 11)
+        shares = np.array(HEDGE_SHARES)
         losses = np.array(
             [-xlogy(truth, ours + part * (theirs - ours) + 1e-9).sum(1) @ tuning.weights for part in shares]
         )

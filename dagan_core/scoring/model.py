@@ -64,9 +64,10 @@ class Model:
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """(rows, classes) from encoded values."""
         probabilities = np.zeros((len(values), len(self.classes)))
-        for start in range(0, len(values), ROWS_AT_ONCE):
-            part = slice(start, start + ROWS_AT_ONCE)
-            for vote in self.votes:
+        # Member by member: after a network, BLAS threads spin for a while, and would starve LightGBM's.
+        for vote in self.votes:
+            for start in range(0, len(values), ROWS_AT_ONCE):
+                part = slice(start, start + ROWS_AT_ONCE)
                 probabilities[part] += vote.weight * softmax(vote.sharpness * vote.member.logits(values[part]))
         return probabilities
 
