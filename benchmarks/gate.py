@@ -33,7 +33,7 @@ def contests(case: Case, effort: Effort, seeds: int) -> Iterator[tuple[str, Eval
     schema = infer_schema(case.source, case.label)
     assert schema.label is not None
     source = Source.prepare(case.source, schema)
-    targets = {name: Target.prepare(source, rows) for name, rows in case.targets.items()}
+    targets = {name: Target.prepare(source.encoding, rows) for name, rows in case.targets.items()}
     tests = [(schema.label.encode(rows[case.label]), rows) for rows in case.tests.values()]
 
     def true_loss(model: Model) -> float:

@@ -44,13 +44,14 @@ def through_estimator(problem: Problem, seed: int, **parameters: Any) -> Answer:
 def through_stages(problem: Problem, seed: int, **fields: Any) -> Answer:
     settings = MethodSettings(seed=seed, **fields)
     per_target = settings.model_dump(exclude={"objective"})
-    table, engine = pd.concat([problem.features, problem.labels], axis=1), engine_digest(settings.method == "paper")
+    table, paper = pd.concat([problem.features, problem.labels], axis=1), settings.method == "paper"
+    engine = engine_digest(paper, without="classifiers")
     source = _source(table)
-    targets = {name: Target.prepare(source, rows) for name, rows in sorted(problem.targets.items())}
+    targets = {name: Target.prepare(source.encoding, rows) for name, rows in sorted(problem.targets.items())}
     generators, augmented = {}, {}
     for name in targets:
         generators[name], augmented[name] = _augment(engine, table, problem.targets[name], per_target)
-    unadapted = _unadapted(engine, table, settings.model_dump(include={"method", "effort", "seed"}))
+    unadapted = _unadapted(engine_digest(paper), table, settings.model_dump(include={"method", "effort", "seed"}))
     candidate = stages.retrain(source, targets, generators, augmented, unadapted, settings)
     _shared.reduce_size(MOST_SHARED_BYTES)
     claims = {name: {"two_sample_auc": round(rows.two_sample_auc, 4)} for name, rows in augmented.items()}
@@ -64,7 +65,7 @@ def _source(table: pd.DataFrame) -> Source:
 @_shared.cache
 def _augment(engine: str, table: pd.DataFrame, rows: pd.DataFrame, fields: dict[str, Any]) -> tuple[Any, Augmented]:
     source, settings = _source(table), MethodSettings(**fields)
-    target = Target.prepare(source, rows)
+    target = Target.prepare(source.encoding, rows)
     generators = stages.train_generators(source, target, settings)
     return generators, stages.augment(generators, source, target, settings)
 

@@ -67,13 +67,13 @@ def this_machine() -> str:
 
 
 @cache
-def engine_digest(paper: bool) -> str:
+def engine_digest(paper: bool, without: str = "") -> str:
     """A digest of the publication's package, or else of the default engine, blind to comments and docstrings."""
     core = ROOT / "dagan_core"
     digest = hashlib.sha256()
     for path in sorted(core.rglob("*.py")):
         part = path.relative_to(core).parts[0]
-        if part == "paper" if paper else part not in _OUTSIDE_THE_ENGINE and path != core / _SEARCH:
+        if part == "paper" if paper else part not in (*_OUTSIDE_THE_ENGINE, without) and path != core / _SEARCH:
             tree = ast.parse(path.read_text(encoding="utf-8"))
             for node in ast.walk(tree):
                 if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):

@@ -1,11 +1,11 @@
 """Time commands on small and large tables, and rewrite their table in docs/performance.md.
 
 Each command runs in a home that has been used for another model, so nothing of it is cached. All tables are simulated
-but `heart`, for which DAGAN_DATA must name the public tables. The largest needs 5 GB of temporary disk.
+but `heart`, for which DAGAN_DATA must name the public tables. Together they need 7 GB of temporary disk.
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -58,30 +58,31 @@ class Tables:
             # With a seed of its own, a column loses the same end of its values whatever the number of rows.
             for j in np.random.default_rng(site).choice(self.columns, self.columns // 2, replace=False):
                 table[f"c{j}"] = inject(table[[f"c{j}"]], "mnar", 0.4, random_state=int(1000 * site + j))[f"c{j}"]
-        return table.assign(**{LABEL: np.where(odds + random.logistic(size=rows) > 0, "yes", "no")})
+        return table.join(pd.Series(np.where(odds + random.logistic(size=rows) > 0, "yes", "no"), name=LABEL))
 
 
 @dataclass(frozen=True)
 class Bench:
-    """A folder with a home in it. `scale` multiplies every number of rows."""
+    """A folder for tables, and a home of the given name in it. `scale` multiplies every number of rows."""
 
     folder: Path
+    name: str
     scale: float
     effort: str
 
     @property
     def home(self) -> Path:
-        return self.folder / "home"
+        return self.folder / self.name
 
     def dagan(self, *arguments: str | Path) -> Values:
         return timed_dagan(*arguments, f"--home={self.home}")
 
     def write(self, name: str, tables: Tables, rows: int, site: int) -> Path:
-        """Only the source has its labels."""
-        rows, path = max(round(rows * self.scale), FEWEST_ROWS), self.folder / name
+        """Only the source has its labels. Sizes that use the same table share its file."""
+        rows, path = max(round(rows * self.scale), FEWEST_ROWS), self.folder / f"{hash(tables):x}" / name
         chunks = (tables.simulate(min(CHUNK_ROWS, rows - at), site, seed=at) for at in range(0, rows, CHUNK_ROWS))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_table((chunk.drop(columns=LABEL) if site else chunk for chunk in chunks), path)
+        if not path.exists():
+            write_table((chunk.drop(columns=LABEL) if site else chunk for chunk in chunks), path)
         return path
 
     def inputs(self, tables: Tables) -> list[str]:
@@ -117,24 +118,27 @@ def _run_and_score(tables: Tables, bench: Bench) -> Values:
 def _new_batch(tables: Tables, bench: Bench) -> Values:
     inputs = bench.inputs(tables)
     bench.dagan("run", *inputs)
-    bench.write("site-1/2.csv", tables, tables.target_rows, site=tables.targets + 1)
-    return bench.dagan("run", *inputs)
+    batch = bench.write("site-1/2.csv", tables, tables.target_rows, site=tables.targets + 1)
+    values = bench.dagan("run", *inputs)
+    batch.unlink()
+    return values
 
 
 def _predict(rows: int, bench: Bench) -> Values:
     tables = Tables(10_000, 20)
     _command("run", tables, bench)
-    return bench.predict(bench.write("rows.csv", tables, rows, site=1))
+    return bench.predict(bench.write(f"{rows}.csv", tables, rows, site=1))
 
 
 @dataclass(frozen=True)
 class Size:
-    """Some work and its goals, of which 0 means none."""
+    """Some work and its goals, of which 0 means none. It goes on in the home of the size that it comes `after`."""
 
     work: str
     measure: Callable[[Bench], Values]
     seconds: int = 0
     gigabytes: float = 0
+    after: str = ""
 
 
 _TALL, _MANY, _SHOPS = Tables(MILLION, 30), Tables(10_000, 20, 30, 2000), Tables(200_000, 20, 1, 20_000, levels=50)
@@ -148,21 +152,23 @@ SIZES = {
     "targets": Size(
         "`run`: 10,000 source rows, 30 targets of 2,000, 20 columns", partial(_command, "run", _MANY), 480, 4
     ),
-    "new-batch": Size("`run`: the same again, with one new batch", partial(_new_batch, _MANY), 120, 4),
+    "new-batch": Size("`run`: the same again, with one new batch", partial(_new_batch, _MANY), 120, 4, after="targets"),
     "few-levels": Size("`run`: 200,000 rows, a category with 50 values", partial(_command, "run", _SHOPS)),
     "many-levels": Size("`run`: the same with 50,000 values", partial(_command, "run", replace(_SHOPS, levels=50_000))),
     "validate": Size("`validate`: a million rows of each", partial(_command, "validate", _TALL), 20, 2),
     "profile": Size("`profile`: a million rows of each", partial(_command, "profile", _TALL), 20, 2),
     "predict-many": Size("`predict`: 10 million rows, 20 columns", partial(_predict, 10 * MILLION), 240, 1.5),
-    "predict-few": Size("`predict`: 100 rows", partial(_predict, 100), 5),
+    "predict-few": Size("`predict`: 100 rows", partial(_predict, 100), 5, after="predict-many"),
 }
 
 
-def measure(size: Size, scale: float, effort: str) -> Values:
+def measure(names: list[str], scale: float, effort: str) -> Iterator[tuple[str, Values]]:
     with TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), scale, effort)
-        bench.dagan("run", *replace(bench, effort="fast").inputs(Tables(FEWEST_ROWS, 3)), "--name=earlier")
-        return size.measure(bench)
+        for name in names:
+            bench = Bench(Path(folder), SIZES[name].after or name, scale, effort)
+            if not bench.home.exists():
+                bench.dagan("run", *replace(bench, effort="fast").inputs(Tables(FEWEST_ROWS, 3)), "--name=earlier")
+            yield name, SIZES[name].measure(bench)
 
 
 def table(measured: dict[str, Values]) -> str:
@@ -188,8 +194,9 @@ def main() -> None:
     options, records = parser.parse_args(), Records(RESULTS, [SUITE])
     if unknown := set(options.names) - set(SIZES):
         parser.error(f"there is no size {unknown.pop()!r}; choose from {', '.join(SIZES)}")
-    for name in options.names or SIZES:
-        values = measure(SIZES[name], options.trial or 1, "fast" if options.trial else "default")
+    for name, values in measure(
+        options.names or list(SIZES), options.trial or 1, "fast" if options.trial else "default"
+    ):
         print(name, values, flush=True)
         if not options.trial:
             records.add(Key(SUITE, name, "dagan", 0), values | {"machine": this_machine()})

@@ -1,7 +1,7 @@
 """Which measurements make up each suite."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from benchmarks import cases
@@ -19,11 +19,15 @@ TIMED_COMMAND = "adult-mnar-50"
 
 @dataclass(frozen=True)
 class Block:
-    """Every method on every case. `kept_in` names another suite that makes the same measurements."""
+    """Every method on every case. `kept_in` names another suite that makes the same measurements.
+
+    A block that is run `once` gets seed 0 alone: it is slow, and no goal is a mean over its seeds.
+    """
 
     cases: Sequence[str]
     methods: Sequence[str]
     kept_in: str | None = None
+    once: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,22 @@ def paper_grid(grid: str) -> str:
     return "-".join([grid, *map(str, PAPER_RATES)])
 
 
+_SEVERAL = [
+    Block(single_targets(RATES), ("separate",)),
+    Block(GRIDS, OBJECTIVES[:1]),
+    Block(GRIDS, OBJECTIVES[1:], once=True),
+]
 SUITES = {
     "shift": Suite(
         "ten injected and five real shifts, beside the peers and the oracle",
         cases.stored_case,
-        [Block(INJECTED + REAL, ("dagan", "fast", "dagan_oracle", "oracle", *PEERS, "paper"))],
+        [
+            Block(INJECTED + REAL, ("dagan", "fast", "oracle", "unadapted", "copied_masks")),
+            Block(INJECTED, ("miceforest",)),
+            Block(REAL, ("miceforest",), once=True),
+            Block(INJECTED + REAL, ("dagan_oracle", "forest_impute", "gain"), once=True),
+            Block(PUBLISHED_REAL, ("paper",), once=True),
+        ],
     ),
     "fresh": Suite(
         "shifts that nothing was tuned on",
@@ -67,7 +82,7 @@ SUITES = {
     "cli": Suite(
         "the same 15 cases through `dagan run` and `dagan predict`",
         cases.stored_case,
-        [Block(INJECTED + REAL, ("cli",)), Block((TIMED_COMMAND,), ("cli_times",))],
+        [Block(INJECTED + REAL, ("cli",), once=True), Block((TIMED_COMMAND,), ("cli_times",), once=True)],
         timed=True,
     ),
     "speed": Suite(
@@ -84,27 +99,33 @@ SUITES = {
     "several": Suite(
         "one model for seven targets, against seven models",
         cases.grid_case,
-        [Block(single_targets(RATES), ("separate",)), Block(GRIDS, OBJECTIVES)],
+        _SEVERAL,
     ),
     "published": Suite(
         "tables 2, 3, 4 and 6 of the publication",
         cases.grid_case,
         [
-            Block(PUBLISHED_REAL, ("dagan", "paper"), kept_in="shift"),
-            Block(single_targets(RATES), ("separate",), kept_in="several"),
-            Block(GRIDS, OBJECTIVES, kept_in="several"),
-            Block(single_targets(PAPER_RATES), ("paper_lstm",)),
-            Block([paper_grid(grid) for grid in GRIDS], ("paper_erm", "paper_gdro")),
-            Block(single_targets(PAPER_RATES), ("paper_mlp",)),
+            Block(PUBLISHED_REAL, ("dagan",), kept_in="shift"),
+            Block(PUBLISHED_REAL, ("paper",), kept_in="shift", once=True),
+            *(replace(block, kept_in="several") for block in _SEVERAL),
+            Block(single_targets(PAPER_RATES), ("paper_lstm",), once=True),
+            Block([paper_grid(grid) for grid in GRIDS], ("paper_erm", "paper_gdro"), once=True),
+            Block(single_targets(PAPER_RATES), ("paper_mlp",), once=True),
         ],
     ),
 }
 
 
+def keeper(suite: str, case: str, method: str) -> str:
+    """The suite whose records hold a measurement. One that `speed` times gives its accuracy too."""
+    timed = any(case in block.cases and method in block.methods for block in SUITES["speed"].blocks)
+    return "speed" if suite == "shift" and timed else suite
+
+
 def plan(suites: Sequence[str], seeds: Sequence[int]) -> Iterator[Key]:
-    """Every measurement of `suites`, one seed after another. The publication's method is slow, and gets seed 0 only."""
+    """Every measurement of `suites`, one seed after another."""
     for seed, name in product(seeds, suites):
         for block in SUITES[name].blocks:
             for case, method in product(block.cases, block.methods):
-                if seed == 0 or not method.startswith("paper"):
-                    yield Key(block.kept_in or name, case, method, seed)
+                if seed == 0 or not block.once:
+                    yield Key(keeper(block.kept_in or name, case, method), case, method, seed)

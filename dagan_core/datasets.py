@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,40 @@ class JudgingRows:
 
 
 @dataclass(frozen=True)
-class Source:
+class _Table:
+    kind: ClassVar[str]
+
+    encoding: Encoding
+    rows: pd.DataFrame  # coerced
+    labels: np.ndarray  # (rows,) class numbers, or UNLABELLED
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """(rows, width)."""
+        return self.encoding.encode(self.rows)
+
+    def save(self, folder: Path) -> None:
+        write_manifest(folder, self.kind, 1, {"encoding": self.encoding.to_dict()})
+        self.rows.to_parquet(folder / "rows.parquet")
+        np.save(folder / "labels.npy", self.labels)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        encoding = cls.load_encoding(folder)
+        # Parquet forgets unused categories, which coercion restores.
+        rows = encoding.schema.coerce(pd.read_parquet(folder / "rows.parquet"))
+        return cls(encoding, rows, np.load(folder / "labels.npy"))
+
+    @classmethod
+    def load_encoding(cls, folder: Path) -> Encoding:
+        return Encoding.from_dict(read_manifest(folder, cls.kind, 1)["encoding"])
+
+    def _judging(self, chosen: np.ndarray) -> JudgingRows:
+        return JudgingRows(self.rows[chosen], self.labels[chosen], np.flatnonzero(chosen))
+
+
+@dataclass(frozen=True)
+class Source(_Table):
     """The labelled table.
 
     A row's part follows from a hash of its coerced cells, so it stays the same in every version that is compared,
@@ -37,16 +70,16 @@ class Source:
     classifiers. Generators and classifiers learn from the labels of `training` rows alone.
     """
 
-    encoding: Encoding
-    rows: pd.DataFrame  # coerced
-    labels: np.ndarray  # (rows,) class numbers, or UNLABELLED
+    kind = "source"
 
     @classmethod
     def prepare(cls, frame: pd.DataFrame, schema: Schema) -> Self:
         assert schema.label is not None
         rows, labels = schema.coerce(frame).reset_index(drop=True), _read_labels(frame, schema)
-        training = cls(Encoding(schema), rows, labels).training
-        encoding = fit_encoding(schema, rows[training], labels[training])
+        encoding = Encoding(schema)
+        if any(column.kind in ("date", "text") for column in schema.columns):
+            training = cls(encoding, rows, labels).training
+            encoding = fit_encoding(schema, rows[training], labels[training])
         if not encoding.columns:
             raise InputError(f'The source has no column to predict "{schema.label.name}" from.')
         return cls(encoding, rows, labels)
@@ -59,11 +92,6 @@ class Source:
     def classes(self) -> int:
         assert self.schema.label is not None
         return len(self.schema.label.classes)
-
-    @cached_property
-    def values(self) -> np.ndarray:
-        """(rows, width)."""
-        return self.encoding.encode(self.rows)
 
     @cached_property
     def training(self) -> np.ndarray:
@@ -94,38 +122,22 @@ class Source:
         return frame
 
     def judging(self) -> JudgingRows:
-        return JudgingRows(self.rows[self.held], self.labels[self.held], np.flatnonzero(self.held))
-
-    def save(self, folder: Path) -> None:
-        write_manifest(folder, "source", 1, {"encoding": self.encoding.to_dict()})
-        _save_rows(folder, self.rows, self.labels)
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        encoding = Encoding.from_dict(read_manifest(folder, "source", 1)["encoding"])
-        return cls(encoding, *_load_rows(folder, encoding.schema))
+        return self._judging(self.held)
 
 
 @dataclass(frozen=True)
-class Target:
+class Target(_Table):
     """A table to adapt to. Of its labelled rows, if any, half train the classifier and half judge it."""
 
-    encoding: Encoding
-    rows: pd.DataFrame  # coerced
-    labels: np.ndarray  # (rows,) class numbers, or UNLABELLED
+    kind = "target"
 
     @classmethod
-    def prepare(cls, source: Source, frame: pd.DataFrame) -> Self:
-        assert source.schema.label is not None
+    def prepare(cls, encoding: Encoding, frame: pd.DataFrame) -> Self:
+        """From raw rows, and the source's encoding."""
         if frame.empty:
             raise InputError("A target has no rows.")
-        rows = source.schema.coerce(frame).reset_index(drop=True)
-        return cls(source.encoding, rows, _read_labels(frame, source.schema))
-
-    @cached_property
-    def values(self) -> np.ndarray:
-        """(rows, width)."""
-        return self.encoding.encode(self.rows)
+        schema = encoding.schema
+        return cls(encoding, schema.coerce(frame).reset_index(drop=True), _read_labels(frame, schema))
 
     @cached_property
     def training(self) -> np.ndarray:
@@ -134,17 +146,7 @@ class Target:
         return labelled
 
     def judging(self) -> JudgingRows:
-        judging = (self.labels != UNLABELLED) & ~self.training
-        return JudgingRows(self.rows[judging], self.labels[judging], np.flatnonzero(judging))
-
-    def save(self, folder: Path) -> None:
-        write_manifest(folder, "target", 1, {"encoding": self.encoding.to_dict()})
-        _save_rows(folder, self.rows, self.labels)
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        encoding = Encoding.from_dict(read_manifest(folder, "target", 1)["encoding"])
-        return cls(encoding, *_load_rows(folder, encoding.schema))
+        return self._judging((self.labels != UNLABELLED) & ~self.training)
 
 
 def _read_labels(frame: pd.DataFrame, schema: Schema) -> np.ndarray:
@@ -164,13 +166,3 @@ def draw_lots(rows: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
         repeats = pd.DataFrame({"row": hashes, "repeat": hashes.groupby([hashes, labels]).cumcount()})
         hashes = pd.util.hash_pandas_object(repeats, index=False)
     return pd.util.hash_array(hashes.to_numpy()) / 2.0**64
-
-
-def _save_rows(folder: Path, rows: pd.DataFrame, labels: np.ndarray) -> None:
-    rows.to_parquet(folder / "rows.parquet")
-    np.save(folder / "labels.npy", labels)
-
-
-def _load_rows(folder: Path, schema: Schema) -> tuple[pd.DataFrame, np.ndarray]:
-    # Parquet forgets unused categories, which coercion restores.
-    return schema.coerce(pd.read_parquet(folder / "rows.parquet")), np.load(folder / "labels.npy")

@@ -137,7 +137,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         prepared = {}
         for name in sorted(targets, key=str):
             try:
-                prepared[str(name)] = Target.prepare(source, self._frame(targets[name]))
+                prepared[str(name)] = Target.prepare(source.encoding, self._frame(targets[name]))
             except InputError as error:
                 raise InputError(f'Target "{name}": {error}') from None
         return prepared

@@ -85,7 +85,7 @@ def _read(column: Column, raw: pd.DataFrame, warnings: list[Finding]) -> Reading
     if column.kind == "number" and (sentinels := find_sentinels(column, reading.values)):
         chosen = np.isin(reading.values, sentinels)
         what = f"holds {' and '.join(f'{value:.15g}' for value in sentinels[:5])}, far outside the source's range,"
-        advice = "They are read as gaps here. Add that value to the setting missing, so that predictions do the same."
+        advice = "They are read as gaps. If the site means that, add the value to the setting missing."
         warnings.append(about_cells(column.name, cells, chosen, what, advice))
         return reading._replace(values=np.where(chosen, np.nan, reading.values))
     if column.kind == "category" and (gaps := np.flatnonzero((reading.values < 0) & cells.notna().to_numpy())).size:

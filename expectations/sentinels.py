@@ -14,8 +14,7 @@ def find_sentinels(column: Column, numbers: np.ndarray) -> list[float]:
     """The `numbers` (rows,) that repeat, and lie far both from the source's values and from the batch's others."""
     if not column.bounds:
         return []
-    least, greatest = column.bounds
-    span = (greatest - least) or abs(greatest) or 1.0
+    (least, greatest), span = column.bounds, column.span
     values, counts = np.unique(numbers[(numbers < least) | (numbers > greatest)], return_counts=True)
     repeated = counts >= _LEAST_REPEATS
     customary = np.zeros(len(values), dtype=bool)

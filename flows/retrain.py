@@ -46,7 +46,7 @@ def validate_targets(settings: RunSettings) -> Inspection:
     settings = resolved(settings)
     with sole_run(Home.current(), settings.model):
         data, _ = _gather(settings)
-        return Inspection(data, data.targets)
+        return Inspection(data, {})
 
 
 @flow(name="profile", task_runner=task_runner())

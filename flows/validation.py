@@ -59,12 +59,22 @@ class Batch:
 
 @dataclass(frozen=True)
 class Validated:
-    """The inputs that passed. `features` are the `targets` without their labels, which generators never see."""
+    """The checked inputs. Of a target in `newest_rows`, only that many rows are used."""
 
     rules: Rules
     batches: list[Batch]
-    targets: dict[str, Entry]
-    features: dict[str, Entry]
+    newest_rows: dict[str, int]
+
+    @cached_property
+    def targets(self) -> dict[str, Entry]:
+        """Each target's accepted batches, joined."""
+        has_labels = any(batch.checked.labelled_rows for batch in self.batches)
+        return self._join(labelled=True) if has_labels else self.features
+
+    @cached_property
+    def features(self) -> dict[str, Entry]:
+        """The `targets` without their labels, which generators never see."""
+        return self._join(labelled=False)
 
     @property
     def source(self) -> Entry:
@@ -77,6 +87,16 @@ class Validated:
             for batch in self.batches
             if not batch.verdict.accepted
         ]
+
+    def _join(self, labelled: bool) -> dict[str, Entry]:
+        accepted: dict[str, list[Entry]] = {}
+        for batch in sorted(self.batches, key=lambda batch: batch.target):
+            if batch.verdict.accepted:
+                accepted.setdefault(batch.target, []).append(batch.entry)
+        return {
+            name: join_batches(self.source, entries, self.newest_rows.get(name), labelled, about=name)
+            for name, entries in accepted.items()
+        }
 
 
 def named_files(settings: RunSettings) -> Files:
@@ -117,28 +137,12 @@ def validate(settings: RunSettings, files: Files, rules: Rules | None = None) ->
     """A batch that fails is left out, and the others go on. Only a run with no batch left is refused."""
     rules = rules or prepare_rules(settings)
     batches = check_files(settings, rules, files)
-    accepted: dict[str, list[Entry]] = {}
-    for batch in sorted(batches, key=lambda batch: batch.target):
-        if batch.verdict.accepted:
-            accepted.setdefault(batch.target, []).append(batch.entry)
     with withholding_cells(rows_must_stay(), "Validate"):
-        if not accepted:
+        if not any(batch.verdict.accepted for batch in batches):
             causes = "".join(f"\n{batch.file.location}: {batch.verdict.cause}" for batch in batches)
             raise InputError(f"No batch passed validation.{causes}" if batches else f"{settings.inbox} has no batches.")
-
-    named = {target.name for target in settings.targets}
-
-    def join(labelled: bool) -> dict[str, Entry]:
-        return {
-            name: join_batches(
-                rules.source, found, None if name in named else settings.watch.rows, labelled, about=name
-            )
-            for name, found in accepted.items()
-        }
-
-    features = join(labelled=False)
-    has_labels = any(batch.checked.labelled_rows for batch in batches)
-    return Validated(rules, batches, join(labelled=True) if has_labels else features, features)
+    watched = {batch.target for batch in batches} - {target.name for target in settings.targets}
+    return Validated(rules, batches, dict.fromkeys(watched, settings.watch.rows))
 
 
 def read_source_now(settings: RunSettings) -> Entry:

@@ -17,6 +17,7 @@ from dagan.tasks.home import Home
 from dagan.tasks.mlflow_client import reaching_mlflow
 from dagan.tasks.records import Record
 from dagan.tasks.tracking import close_runs_of
+from dagan_core.scoring.errors import InputError
 
 
 class RunInProgress(Record):
@@ -43,10 +44,10 @@ def sole_run(home: Home, model: str) -> Iterator[None]:
         try:
             with using_cache(home):
                 yield
-        except Exception:
+        except InputError:
             RunInProgress.erase(records)
             raise
-        # After Ctrl-C or SIGTERM the record stays: the process may end before Prefect has heard how the run did.
+        # After a failure, Ctrl-C or SIGTERM the record stays: Prefect or MLflow may not have heard how the run ended.
         RunInProgress.erase(records)
     finally:
         lock.release()

@@ -82,7 +82,11 @@ class Stage:
         return f"{self.title}: {about}" if about else self.title
 
     def _fill(self, folder: Path, inputs: tuple[Any, ...]) -> BaseModel | None:
+        import pyarrow
+
         result = self.function(folder, *inputs)
+        # Arrow keeps what it frees, which after a large table is most of the process's memory.
+        pyarrow.default_memory_pool().release_unused()
         for file in inputs:
             if isinstance(file, InputFile):
                 file.confirm_unchanged()

@@ -12,6 +12,6 @@ def join_batches(folder: Path, source: Entry, batches: list[Entry], newest_rows:
     """Join the batches, oldest first. Without `labelled`, new labels for the same rows leave the result unchanged."""
     from dagan_core.datasets import Source, Target
 
-    prepared, rows = source.load(Source.load), batch_rows(batches)
+    encoding, rows = source.load(Source.load_encoding), batch_rows(batches)
     rows = rows.tail(newest_rows) if newest_rows else rows
-    Target.prepare(prepared, rows if labelled else rows[prepared.schema.names]).save(folder)
+    Target.prepare(encoding, rows if labelled else rows[encoding.schema.names]).save(folder)

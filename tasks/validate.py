@@ -59,6 +59,8 @@ def read_suite(folder: Path, file: InputFile) -> None:
 @stage("Validate", by_content=True)
 def check_batch(folder: Path, source: Entry, suite: Entry, file: InputFile, settings: TableSettings) -> CheckedFile:
     """Run the suite on a batch, and store its rows if it passes. One that cannot be read is rejected too."""
+    import pandas as pd
+
     from dagan.expectations import checking
     from dagan_core.tables.reading import read_table
 
@@ -75,7 +77,7 @@ def check_batch(folder: Path, source: Entry, suite: Entry, file: InputFile, sett
     rows, labelled = checked.rows[schema.names], 0
     if schema.label and schema.label.name in checked.rows:
         labels = schema.label.encode(checked.rows[schema.label.name])
-        rows[schema.label.name] = [schema.label.column.levels[label] if label >= 0 else None for label in labels]
+        rows[schema.label.name] = pd.array(schema.label.column.levels, "str").take(labels, allow_fill=True)
         labelled = int((labels >= 0).sum())
     rows.to_parquet(folder / _ROWS, index=False)
     return CheckedFile(verdict=checked.verdict, labelled_rows=labelled)

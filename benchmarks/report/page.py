@@ -27,7 +27,7 @@ TABLES: dict[str, Callable[[View], str]] = {
     "shift estimates": tables.estimates,
     "fresh log-loss": partial(_on_fresh, metric="log_loss"),
     "fresh AUC": partial(_on_fresh, metric="auc"),
-    "fresh variants": tables.fresh_variants,
+    "fresh variants": partial(_on_fresh, columns=VARIANTS, metric="log_loss"),
     "no-shift log-loss": tables.no_shift,
     "parts log-loss": tables.parts,
     "several log-loss": tables.several,

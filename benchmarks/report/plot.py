@@ -16,7 +16,6 @@ STYLES = {
     "forest_impute": ("forest imputation", "^", "#009e73"),
     "miceforest": ("miceforest", "v", "#56b4e9"),
     "gain": ("GAIN", "P", "#b0a030"),
-    "paper": ("DAGAN as published", "D", "#cc79a7"),
     "dagan": ("DAGAN", "o", "#003f88"),
 }
 TICKS = (0.7, 1, 1.5, 2, 3, 5, 8)

@@ -14,7 +14,6 @@ DEFAULT: Columns = {"default": ("dagan",)}
 BESIDE_PEERS = DEFAULT | {name.replace("_", " "): (name,) for name in (*PEERS, "oracle")}
 VARIANTS = DEFAULT | {
     "fast": ("fast",),
-    "paper": ("paper",),
     "its classifier, unadapted": ("dagan", "unadapted"),
     "its classifier, on target labels": ("dagan_oracle",),
 }
@@ -34,13 +33,9 @@ def gap_ratios(view: View) -> str:
     for name, place in (VARIANTS | BESIDE_PEERS).items():
         stored = losses(view, "shift", INJECTED, *place)
         ratios = reference_gap_ratio(INJECTED, stored), view.gap_ratio("shift", INJECTED, stored)
-        fresh = figure(view.gap_ratio("fresh", FRESH, losses(view, "fresh", FRESH, *place))) if name != "paper" else ""
+        fresh = figure(view.gap_ratio("fresh", FRESH, losses(view, "fresh", FRESH, *place)))
         rows.append([name, *map(figure, ratios), fresh])
     return table(["method", "injected, against `reference.csv`", "injected, against the peers run here", "fresh"], rows)
-
-
-def fresh_variants(view: View) -> str:
-    return by_case(view, "fresh", FRESH, {name: at for name, at in VARIANTS.items() if name != "paper"}, "log_loss")
 
 
 def no_shift(view: View) -> str:

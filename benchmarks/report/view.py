@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.cases import data_folder
 from benchmarks.records import Key, Records
-from benchmarks.suites import PEERS, SUITES
+from benchmarks.suites import PEERS, SUITES, keeper
 
 NOT_MEASURED = "not measured"
 FEW_SEEDS = {1: "¹", 2: "²"}
@@ -28,7 +28,7 @@ class View:
 
     def entries(self, suite: str, case: str, method: str) -> dict[int, dict[str, Any]]:
         """Each seed's record."""
-        keys = self._keys[suite, case, method]
+        keys = self._keys[keeper(suite, case, method), case, method]
         self.found[suite, case, method] = bool(keys)
         self.stale.update(filter(self.records.is_stale, keys))
         return {key.seed: self.records.values[key] for key in sorted(keys)}

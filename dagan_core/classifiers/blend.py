@@ -50,36 +50,36 @@ def blend(members: list[Member], tuning: Tuning, rows: float, two_sample_auc: fl
     return [Vote(members[i], float(weights[i] / weights[kept].sum()), float(np.exp(stretch[i]))) for i in kept]
 
 
-def clearly_better(adapted: Model, unadapted: Model, tuning: Tuning, rows: int) -> bool:
-    """Whether the adapted model's gain on the tuning rows is over two standard errors, and over two nats in all."""
+def clearly_better(adapted: np.ndarray, unadapted: np.ndarray, tuning: Tuning, rows: int) -> bool:
+    """Whether the adapted (rows, classes) probabilities gain over two standard errors, and over two nats in all."""
     if not tuning.enough:
         return False
-    ours, theirs = (tuning.right(model.probabilities(tuning.values)) for model in (adapted, unadapted))
-    gains = np.log(ours / theirs)
+    gains = np.log(tuning.right(adapted) / tuning.right(unadapted))
     return bool(gains @ tuning.weights > 2 * max(gains.std() / rows**0.5, 1 / rows))
 
 
-def hedge(adapted: Model, unadapted: Model, tuning: Tuning, rows: int, two_sample_auc: float) -> tuple[Model, float]:
-    """The adapted model, the unadapted one or a blend, and the unadapted one's share.
+def hedge(adapted: np.ndarray, unadapted: np.ndarray, tuning: Tuning, rows: int, two_sample_auc: float) -> float:
+    """The unadapted model's share in the candidate, from both models' (rows, classes) probabilities.
 
     Tuning rows come from the generators, and so flatter the adapted model. The unadapted one therefore gets as large a
     share, up to a half, as fits in a premium: 0.3% of the loss, and up to 3% more where the augmented rows are easy to
     tell from the target's. It gets more than half only by doing better.
     """
-    share = 0.5
-    if tuning.enough:
-        ours, theirs = (model.probabilities(tuning.values) for model in (adapted, unadapted))
-        # A few labels would pick a share by luck, so they are steadied with the adapted model's own beliefs.
-        truth = (rows * np.eye(ours.shape[1])[tuning.labels] + STEADYING_ROWS * ours) / (rows + STEADYING_ROWS)
-        shares = np.array(HEDGE_SHARES)
-        losses = np.array(
-            [-xlogy(truth, ours + part * (theirs - ours) + 1e-9).sum(1) @ tuning.weights for part in shares]
-        )
-        affordable = losses.min() * (1 + LEAST_PREMIUM + PREMIUM * max(0, two_sample_auc - TRUSTED_TWO_SAMPLE_AUC))
-        share = float(max(shares[losses.argmin()], min(0.5, shares[losses <= affordable].max())))
-    parts = [(adapted, 1 - share), (unadapted, share)]
+    if not tuning.enough:
+        return 0.5
+    # A few labels would pick a share by luck, so they are steadied with the adapted model's own beliefs.
+    truth = (rows * np.eye(adapted.shape[1])[tuning.labels] + STEADYING_ROWS * adapted) / (rows + STEADYING_ROWS)
+    shares = np.array(HEDGE_SHARES)
+    mixed = (adapted + share * (unadapted - adapted) for share in shares)
+    losses = np.array([-xlogy(truth, chances + 1e-9).sum(1) @ tuning.weights for chances in mixed])
+    affordable = losses.min() * (1 + LEAST_PREMIUM + PREMIUM * max(0, two_sample_auc - TRUSTED_TWO_SAMPLE_AUC))
+    return float(max(shares[losses.argmin()], min(0.5, shares[losses <= affordable].max())))
+
+
+def mix(adapted: Model, unadapted: Model, unadapted_share: float) -> Model:
+    parts = [(adapted, 1 - unadapted_share), (unadapted, unadapted_share)]
     votes = [replace(vote, weight=vote.weight * part) for model, part in parts if part for vote in model.votes]
-    return replace(adapted, votes=votes), share
+    return replace(adapted, votes=votes)
 
 
 def set_threshold(model: Model, source: Source, tuning: Tuning) -> Model:

@@ -23,7 +23,7 @@ BATCH, STEPS_PER_DRAW = 512, 50
 
 @dataclass(frozen=True)
 class Perceptron:
-    """Learns from each group's endless generated rows, where all have them.
+    """Learns from the groups' endless generated rows, if they have them.
 
     Otherwise it learns from their copies, which it could memorise: it then hides some cells of every batch, averages
     its weights over the steps, and keeps the average that does best on the tuning rows.
@@ -51,7 +51,7 @@ class Perceptron:
         owners = torch.tensor(np.repeat(np.arange(len(sizes)), sizes), device=self.device)
         means = F.one_hot(owners) / torch.tensor(sizes, device=self.device)  # (batch, groups)
         keeper = None if endless else _Keeper(network, inputs, tuning, attention, int(source.training.sum()))
-        batches = self._batches(groups, sizes, inputs, seeded([seed, 11]), endless)
+        batches = self._batches(groups, sizes, inputs, seeded([seed, 11]))
         for step, (features, labels) in zip(range(1, self.steps + 1), batches, strict=False):
             losses = F.cross_entropy(network(features), labels, reduction="none") @ means
             loss = losses @ losses.new_tensor(attention.update(losses.detach().cpu().numpy()))
@@ -64,12 +64,12 @@ class Perceptron:
         return trained, attention.judge(tuning.group_losses(trained.logits(tuning.values))) if tuning.enough else 0.0
 
     def _batches(
-        self, groups: list[Group], sizes: np.ndarray, inputs: NetworkInputs, random: torch.Generator, endless: bool
+        self, groups: list[Group], sizes: np.ndarray, inputs: NetworkInputs, random: torch.Generator
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """(batch, inputs) features and their labels, with `sizes` rows of each group."""
 
         def draw(group: Group, count: int) -> Rows:
-            if endless and group.generate:
+            if group.generate:
                 return Rows(*group.generate(count, random))
             rows = group.training[integers(len(group.training), count, random).numpy()]
             rows.values[(uniform(rows.values.shape, random) < self.hiding).numpy()] = np.nan

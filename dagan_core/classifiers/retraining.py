@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from dagan_core.augmented import Augmented
-from dagan_core.classifiers.blend import blend, clearly_better, hedge, set_threshold
+from dagan_core.classifiers.blend import blend, clearly_better, hedge, mix, set_threshold
 from dagan_core.classifiers.curriculum import choose_lessons, endless_groups
 from dagan_core.classifiers.groups import Group, adapted_groups, join, source_group
 from dagan_core.classifiers.lessons import Lesson
@@ -69,10 +69,11 @@ def retrain(
     paper, plan = settings.method == "paper", PLANS[settings.effort]
     budget = len(targets) * len(source.labels) if paper else plan.tree_rows
     groups = adapted_groups(source, targets, augmented, budget, settings.seed)
+    copied, labelled = groups[: len(targets)], groups[len(targets) + 1 :]
     if estimator is not None:
         members = [_fit_foreign(source, groups, estimator, settings.seed)]
     elif paper:  # the publication trains on the augmented rows alone, without the source as it is
-        return Candidate(_fit_paper(source, groups[: len(targets)] + groups[len(targets) + 1 :], settings), 0.0)
+        return Candidate(_fit_paper(source, copied + labelled, settings), 0.0)
     else:
         lessons = choose_lessons(
             source, groups, settings, endless_groups(source, groups, [generators[name] for name in targets])
@@ -82,14 +83,15 @@ def retrain(
             found, tried = search(source, lessons, settings)
             members, trials = members + found, [(trial.settings, trial.loss) for trial in tried]
     # The source's own rows would speak for the unadapted model, and the blend is chosen for the targets.
-    tuning = Tuning(groups[: len(targets)] + groups[len(targets) + 1 :])
-    rows = int(source.tuning.sum()) + sum(len(group.tuning) for group in groups[len(targets) + 1 :])
+    tuning = Tuning(copied + labelled)
+    rows = int(source.tuning.sum()) + sum(len(group.tuning) for group in labelled)
     doubt = float(np.mean([augmented[name].two_sample_auc for name in targets]))
     adapted = Model(source.encoding, blend(members, tuning, rows, doubt))
-    if _nothing_shifted(source, targets) and not clearly_better(adapted, unadapted, tuning, rows):
+    ours, theirs = (model.probabilities(tuning.values) for model in (adapted, unadapted))
+    if _nothing_shifted(source, targets) and not clearly_better(ours, theirs, tuning, rows):
         return Candidate(unadapted, 1.0, trials)
-    model, share = hedge(adapted, unadapted, tuning, rows, doubt)
-    return Candidate(set_threshold(model, source, tuning), share, trials)
+    share = hedge(ours, theirs, tuning, rows, doubt)
+    return Candidate(set_threshold(mix(adapted, unadapted, share), source, tuning), share, trials)
 
 
 def _nothing_shifted(source: Source, targets: Mapping[str, Target]) -> bool:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from dagan_core.generators.codec import MISSING
-from dagan_core.generators.critics import Critic, views
+from dagan_core.generators.critics import Critic, view
 from dagan_core.generators.mixtures import Mixtures
 from dagan_core.generators.pair import Curves, Generators
 from dagan_core.generators.pairing import Pairing
@@ -75,7 +75,7 @@ class _Game:
         if step < 0:
             return
         losses = {
-            name: -critic.network(view).mean() for (name, critic), view in zip(self.critics.items(), fake, strict=True)
+            name: -critic.network(seen).mean() for (name, critic), seen in zip(self.critics.items(), fake, strict=True)
         }
         anchor = self.player.anchor() + self.masks.loss(self.completed[rows], self.missing[rows], len(self.training))
         (losses["data"] + losses["mask"] + ANCHOR * anchor).backward()
@@ -86,8 +86,8 @@ class _Game:
 
     @torch.no_grad()
     def critics_object(self) -> bool:
-        views_ = zip(self.critics.values(), self._real(self.held), self._fake(self.held), strict=True)
-        return any(critic.auc(real, fake) > NOTHING_TO_MEND for critic, real, fake in views_)
+        views = zip(self.critics.values(), self._real(self.held), self._fake(self.held), strict=True)
+        return any(critic.auc(real, fake) > NOTHING_TO_MEND for critic, real, fake in views)
 
     @torch.no_grad()
     def test(self, step: int) -> float:
@@ -101,16 +101,19 @@ class _Game:
         return score
 
     def _real(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        return views(
-            Proposal(self.completed[rows]), self.missing[rows].float(), self.pairing.layout, self.pairing.tokens
-        )
+        real, missing = Proposal(self.completed[rows]), self.missing[rows].float()
+        return self._view(real, missing, masked=True), self._view(real, missing, masked=False)
 
     def _fake(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Generated rows for the data critic (equation 5). The target's `rows` with generated gaps for the other."""
-        layout, tokens, proposal = self.pairing.layout, self.pairing.tokens, self.player.propose(len(rows))
-        cells = self.completed[rows]
-        masked, _ = views(proposal, self.masks.relax(proposal.cells, self.random), layout, tokens)
-        return masked, views(Proposal(cells), self.masks.relax(cells, self.random), layout, tokens)[1]
+        generated, real = self.player.propose(len(rows)), Proposal(self.completed[rows])
+        return (
+            self._view(generated, self.masks.relax(generated.cells, self.random), masked=True),
+            self._view(real, self.masks.relax(real.cells, self.random), masked=False),
+        )
+
+    def _view(self, rows: Proposal, missing: Tensor, masked: bool) -> Tensor:
+        return view(rows, missing, self.pairing.layout, self.pairing.tokens, masked)
 
     def _record(self, name: str, step: int, value: float) -> None:
         if step % 5 == 0:

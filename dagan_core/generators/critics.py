@@ -15,15 +15,16 @@ WIDTH, RATE, PENALTY, PENALISED_ROWS = 64, 0.008, 10.0, 48
 TOKEN_HEIGHT = 0.5
 
 
-def views(rows: Proposal, missing: Tensor, layout: Layout, tokens: Tokens) -> tuple[Tensor, Tensor]:
-    """What the data critic sees, the masked row, and what the mask critic sees, the complete row with its gaps.
+def view(rows: Proposal, missing: Tensor, layout: Layout, tokens: Tokens, masked: bool) -> Tensor:
+    """What a critic sees: for D_x the `masked` row, and for D_m the complete row with its gaps.
 
     `missing` is (rows, width) floats, so that it too can carry a gradient.
     """
     one_hot = TOKEN_HEIGHT * (tokens.one_hot(rows.cells) + rows.token_slopes)
     positions = layout.positions[torch.arange(layout.width), rows.cells] + rows.position_slopes
-    masked = [one_hot * (1 - missing[:, tokens.owners]), positions * (1 - missing), missing]
-    return torch.cat(masked, 1), torch.cat([one_hot.detach(), positions.detach(), missing], 1)
+    if masked:
+        one_hot, positions = one_hot * (1 - missing[:, tokens.owners]), positions * (1 - missing)
+    return torch.cat([one_hot, positions, missing], 1)
 
 
 class Critic:

@@ -62,6 +62,12 @@ class Column:
         """Whether the source's numbers are 0 and 1, so that `false` and `true` are read as those."""
         return self.integer and self.bounds == (0, 1)
 
+    @property
+    def span(self) -> float:
+        """The width of the source's range; for a constant, its size."""
+        least, greatest = self.bounds
+        return (greatest - least) or abs(greatest) or 1.0
+
     def read(self, cells: pd.Series) -> Reading:
         """Read a series of any dtype. Each distinct cell is parsed once."""
         direct = self._cast(cells)
@@ -214,7 +220,9 @@ class Column:
         if self.markers:
             gaps |= np.isin(numbers, self._marker_numbers)
         # Adding zero turns -0.0 into 0.0, so that equal rows hash alike.
-        return np.where(gaps, np.nan, numbers) + 0.0
+        numbers = numbers + 0.0
+        numbers[gaps] = np.nan
+        return numbers
 
     def _cast(self, cells: pd.Series) -> np.ndarray | None:
         """The values, if the whole series converts without a look at single cells."""

@@ -14,6 +14,7 @@ from .text_scores import TextScores
 MOST_LEVELS = 254  # with the code for all others and the gap, a category fits LightGBM's 256 bins
 OTHER = "(other)"
 EPOCH, DAY = np.datetime64(0, "s"), np.timedelta64(1, "D")
+NINES = [-99, *(sign * float("9" * count + tail) for sign in (1, -1) for count in range(3, 10) for tail in ("", ".9"))]
 
 
 def encode_cells(column: Column, cells: pd.Series, most_levels: int = MOST_LEVELS) -> np.ndarray:
@@ -47,7 +48,8 @@ class Encoding:
     """Numbers and booleans as they are, categories as codes, dates as days, text as scores. NaN is a gap.
 
     Categories beyond the source's most frequent, and those it never had, share one last code. A date's days are
-    followed by its `calendar` parts. A text column without `texts` of its own is left out.
+    followed by its `calendar` parts. A text column without `texts` of its own is left out. A code of `NINES`,
+    such as -999, is a gap where it lies far outside the source's range.
     """
 
     schema: Schema
@@ -103,7 +105,20 @@ class Encoding:
             values[:, place.start] = _as_numbers(self.columns[place.start], read[name])
             for j, part in enumerate(self.calendar.get(name, []), place.start + 1):
                 values[:, j] = phase(values[:, place.start], part)
+        far = (values < self._plausible[0]) | (values > self._plausible[1])
+        if far.any():
+            values[far] = np.where(np.isin(values[far], NINES), np.nan, values[far])
         return values
+
+    @cached_property
+    def _plausible(self) -> np.ndarray:
+        """(2, width) the source's range and as much again on each side, but not below 0 unless the source is."""
+        ends = np.tile([[-np.inf], [np.inf]], len(self.columns))
+        for j, column in enumerate(self.columns):
+            if column.bounds:
+                least, greatest = column.bounds
+                ends[:, j] = max(least - column.span, 0 if least >= 0 else -np.inf), greatest + column.span
+        return ends
 
     def decode(self, values: np.ndarray) -> pd.DataFrame:
         """A coerced frame that encodes to `values`, but for text, which scores cannot give back: it is missing."""

@@ -21,7 +21,7 @@ def _simulate(rows, seed):
 def _adapt(source, target, **settings):
     settings = MethodSettings(**{"effort": "fast", **settings})
     source = Source.prepare(source, infer_schema(source, "label"))
-    target = Target.prepare(source, target.drop(columns="label"))
+    target = Target.prepare(source.encoding, target.drop(columns="label"))
     generators = stages.train_generators(source, target, settings)
     return source, target, generators, stages.augment(generators, source, target, settings)
 

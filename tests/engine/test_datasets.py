@@ -40,6 +40,6 @@ def test_rows_without_a_label_are_in_no_part(simulate):
 def test_a_targets_labels_split_in_half_however_their_header_is_written(simulate):
     labelled = simulate(1000, 1).rename(columns={"label": " LABEL"})
     labelled.loc[600:, " LABEL"] = None
-    target = Target.prepare(prepare(simulate(100, 0)), labelled)
+    target = Target.prepare(prepare(simulate(100, 0)).encoding, labelled)
     assert sorted([*np.flatnonzero(target.training), *target.judging().units]) == list(range(600))
     assert target.training.sum() == pytest.approx(300, abs=40)

@@ -52,7 +52,7 @@ def run(candidate, champion, lacking="a", *, rows=4000, seed=0, labelled=None, t
     targets, augmented = {}, {}
     for name in lacking:
         frame = table(50, seed + 1, name).drop(columns="y") if labelled is None else labelled
-        targets[name] = Target.prepare(source, frame)
+        targets[name] = Target.prepare(source.encoding, frame)
         copies = np.tile(np.where(np.array(NAMES) == name, np.nan, source.values), (2, 1, 1))
         augmented[name] = Augmented(copies, np.arange(rows), two_sample_auc, invented_share)
     return evaluate(source, targets, augmented, candidate, Logistic(misreads="abcd"), champion, seed)

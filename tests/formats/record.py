@@ -54,7 +54,7 @@ def simulate(seed, **gaps):
 
 def record_adaptation(folder, labelled, unlabelled, settings):
     source = Source.prepare(labelled, infer_schema(labelled, "outcome", TableSettings()))
-    target = Target.prepare(source, unlabelled)
+    target = Target.prepare(source.encoding, unlabelled)
     generators = stages.train_generators(source, target, settings)
     augmented = stages.augment(generators, source, target, settings)
     for name, thing in {"source": source, "target": target, "generators": generators, "augmented": augmented}.items():

@@ -31,7 +31,7 @@ def fit_classifier(*arguments):
 
 def prepared(source, target):
     source = Source.prepare(source, infer_schema(source, "ill"))
-    return source, Target.prepare(source, target)
+    return source, Target.prepare(source.encoding, target)
 
 
 @pytest.fixture(scope="module")

@@ -134,9 +134,10 @@ class Run:
 @pytest.fixture
 def arguments(retrain, files, hospitals, name, tmp_path):
     """Gives the model a poor champion, and makes the command that replaces it. Each seed has rows of its own."""
-    noise = hospitals.source.head(120).assign(**{files.label: ["yes", "no"] * 60})
-    noise.to_csv(tmp_path / "noise.csv", index=False)
-    retrain(files.settings(name, source=str(tmp_path / "noise.csv")))
+    # A champion that merely guessed would be too close a call for the gate on so few rows.
+    backwards = hospitals.source.replace({files.label: {"yes": "no", "no": "yes"}})
+    backwards.to_csv(tmp_path / "backwards.csv", index=False)
+    retrain(files.settings(name, source=str(tmp_path / "backwards.csv")))
 
     def command(seed):
         simulated = simulate_hospitals(300, seed)
@@ -173,6 +174,12 @@ def confirm_sound(home, registry, hospitals, monkeypatch):
 def entries(home):
     """When each whole entry of the cache was written."""
     return {seal.parent: seal.stat().st_mtime_ns for seal in (home.root / "cache").glob(f"*/*/{SEAL}.json")}
+
+
+def statuses(registry):
+    """Of the model's MLflow runs."""
+    experiment = registry.client.get_experiment_by_name(f"dagan/{registry.name}").experiment_id
+    return {run.info.status for run in registry.client.search_runs([experiment])}
 
 
 def make_due(home, moment, earlier):
@@ -231,8 +238,7 @@ def test_a_run_that_is_killed_loses_nothing(home, registry, arguments, confirm_s
 
     flow_runs = prefect_api("/flow_runs/filter", flow_runs={"id": {"any_": [str(run) for run in killed if run]}})
     assert {run["state_type"] for run in flow_runs} == {"CRASHED"}
-    experiment = registry.client.get_run(result["mlflow_run"]).info.experiment_id
-    assert {run.info.status for run in registry.client.search_runs([experiment])} == {"FINISHED", "KILLED"}
+    assert statuses(registry) == {"FINISHED", "KILLED"}
 
 
 def test_two_runs_at_once_train_once_and_give_one_version(arguments, confirm_sound):
@@ -282,7 +288,7 @@ def test_a_run_does_not_start_on_a_full_disk_but_cleaning_does(command, files, t
 
 @pytest.mark.slow
 def test_losing_the_mlflow_server_mid_run_gives_a_clear_error_and_loses_nothing(
-    home, arguments, confirm_sound, monkeypatch
+    home, registry, arguments, confirm_sound, monkeypatch
 ):
     command, url = arguments(15), free_address()
     with mlflow_server(home, url) as server, monkeypatch.context() as patch:
@@ -296,6 +302,7 @@ def test_losing_the_mlflow_server_mid_run_gives_a_clear_error_and_loses_nothing(
     assert confirm_sound() == (1, [1])
     assert Run(command).result()["trained"] == []
     assert confirm_sound() == (2, [1, 2])
+    assert "RUNNING" not in statuses(registry)
 
 
 @pytest.fixture

@@ -188,8 +188,8 @@ def test_a_failed_run_is_announced(retrain, files, name, events, eventually):
     assert "absent" in eventually(lambda: events("run.failed"))[0]["cause"]
 
 
-@pytest.mark.parametrize(("ending", "remembered"), [(KeyboardInterrupt, True), (OSError, False)])
-def test_an_interrupted_run_is_left_for_the_next_one_to_close(home, name, ending, remembered):
+@pytest.mark.parametrize(("ending", "remembered"), [(KeyboardInterrupt, True), (OSError, True), (InputError, False)])
+def test_a_run_that_is_interrupted_or_fails_is_left_for_the_next_one_to_close(home, name, ending, remembered):
     @flow
     def interrupted():
         with suppress(ending), sole_run(home, name):

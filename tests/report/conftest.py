@@ -34,7 +34,10 @@ def _make_report(columns=("age", "weight", "pulse"), targets=("clinic",), rows=3
     frame = pd.DataFrame(rng.normal(size=(rows, len(columns))) + rng.normal(size=(rows, 1)), columns=list(columns))
     source = Source.prepare(frame.assign(y=(frame.mean(axis=1) + rng.normal(size=rows) > 0).astype(int)), schema)
     gappy = inject(frame, "mar", 0.4, columns[1:])
-    target, augmented = Target.prepare(source, gappy), Augmented(gappy.to_numpy()[None], np.arange(rows), 0.9, 0.0)
+    target, augmented = (
+        Target.prepare(source.encoding, gappy),
+        Augmented(gappy.to_numpy()[None], np.arange(rows), 0.9, 0.0),
+    )
     evaluation = evaluate(
         source,
         dict.fromkeys(targets, target),
