@@ -61,16 +61,14 @@ SUITES = {
         cases.stored_case,
         [
             Block(INJECTED + REAL, ("dagan", "fast", "oracle", "unadapted", "copied_masks")),
-            Block(INJECTED, ("miceforest",)),
-            Block(REAL, ("miceforest",), once=True),
-            Block(INJECTED + REAL, ("dagan_oracle", "forest_impute", "gain"), once=True),
+            Block(INJECTED + REAL, ("dagan_oracle", "forest_impute", "miceforest", "gain"), once=True),
             Block(PUBLISHED_REAL, ("paper",), once=True),
         ],
     ),
     "fresh": Suite(
         "shifts that nothing was tuned on",
         cases.fresh_case,
-        [Block(FRESH, ("dagan", "fast", "dagan_oracle", "oracle", *PEERS))],
+        [Block(FRESH, ("dagan", "fast", "oracle", *PEERS)), Block(FRESH, ("dagan_oracle",), once=True)],
         redrawn=True,
     ),
     "no-shift": Suite(
@@ -88,7 +86,7 @@ SUITES = {
     "speed": Suite(
         "default and fast effort beside miceforest",
         cases.stored_case,
-        [Block(INJECTED, ("fast", "miceforest")), Block(ADULT_AND_EYE, ("dagan",))],
+        [Block(ADULT_AND_EYE, ("dagan",)), Block(INJECTED, ("fast",)), Block(INJECTED, ("miceforest",), once=True)],
         timed=True,
     ),
     "parts": Suite(

@@ -43,14 +43,17 @@ class _Table:
 
     def save(self, folder: Path) -> None:
         write_manifest(folder, self.kind, 1, {"encoding": self.encoding.to_dict()})
-        self.rows.to_parquet(folder / "rows.parquet")
+        self.rows.to_parquet(folder / "rows.parquet", write_statistics=False)
         np.save(folder / "labels.npy", self.labels)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         encoding = cls.load_encoding(folder)
-        # Parquet forgets unused categories, which coercion restores.
-        rows = encoding.schema.coerce(pd.read_parquet(folder / "rows.parquet"))
+        rows = pd.read_parquet(folder / "rows.parquet", to_pandas_kwargs={"split_blocks": True, "self_destruct": True})
+        # Parquet forgets unused categories, which reading them again restores.
+        for column in encoding.schema.columns:
+            if column.kind == "category":
+                rows[column.name] = column.to_array(column.read(rows[column.name]))
         return cls(encoding, rows, np.load(folder / "labels.npy"))
 
     @classmethod

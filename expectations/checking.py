@@ -1,6 +1,7 @@
 """Deciding one batch: read its cells by the schema, mend what is safe to mend, and let the suite judge the rest."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from dagan.expectations.running import OF_HEADER, Failure, run_expectations
 from dagan.expectations.sentinels import find_sentinels
 from dagan.expectations.suite import CENTRAL, CENTRAL_QUANTILES, OVERLAP, TYPE, UNIT, load_suite
 from dagan.expectations.verdict import Finding, Verdict
+from dagan_core.cores import run_together
 from dagan_core.scoring.cells import cell_text, distinct, quote
 from dagan_core.scoring.column import Reading
 from dagan_core.scoring.errors import InputError
@@ -44,8 +46,9 @@ def check_batch(batch: pd.DataFrame, schema: Schema, suite: dict[str, Any]) -> C
     except InputError as error:
         return CheckedBatch(Verdict(accepted=False, rows=len(batch), cause=str(error)), pd.DataFrame())
 
-    warnings: list[Finding] = []
-    readings = {column.name: _read(column, raw, warnings) for column in schema.columns}
+    read = run_together(partial(_read, column, raw.get(column.name), len(raw)) for column in schema.columns)
+    readings = {name: reading for name, (reading, _) in zip(schema.names, read, strict=True)}
+    warnings = [warning for _, warning in read if warning]
     rows = schema.assemble(list(readings.values()), batch.index)
     failures: list[Finding] = []
     for failure in _failures(expectations, raw, rows, readings):
@@ -76,18 +79,17 @@ def _with_source_names(batch: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     return batch.set_axis(names, axis=1)
 
 
-def _read(column: Column, raw: pd.DataFrame, warnings: list[Finding]) -> Reading:
-    """The column's reading, with a warning for each value that is taken for a gap on this batch's evidence."""
-    if column.name not in raw:
-        return column.read_absent(len(raw))
-    cells = raw[column.name]
+def _read(column: Column, cells: pd.Series | None, rows: int) -> tuple[Reading, Finding | None]:
+    """The column's reading, with a warning if some value is taken for a gap on this batch's evidence."""
+    if cells is None:
+        return column.read_absent(rows), None
     reading = column.read(cells)
     if column.kind == "number" and (sentinels := find_sentinels(column, reading.values)):
         chosen = np.isin(reading.values, sentinels)
         what = f"holds {' and '.join(f'{value:.15g}' for value in sentinels[:5])}, far outside the source's range,"
         advice = "They are read as gaps. If the site means that, add the value to the setting missing."
-        warnings.append(about_cells(column.name, cells, chosen, what, advice))
-        return reading._replace(values=np.where(chosen, np.nan, reading.values))
+        mended = reading._replace(values=np.where(chosen, np.nan, reading.values))
+        return mended, about_cells(column.name, cells, chosen, what, advice)
     if column.kind == "category" and (gaps := np.flatnonzero((reading.values < 0) & cells.notna().to_numpy())).size:
         codes, values = distinct(cells.iloc[gaps])
         texts = [text if text and not column.is_own_marker(text) else None for text in map(cell_text, values.tolist())]
@@ -96,8 +98,8 @@ def _read(column: Column, raw: pd.DataFrame, warnings: list[Finding]) -> Reading
         if chosen.any():
             markers = " and ".join(sorted({quote(texts[code]) for code in np.unique(codes[chosen[gaps]])})[:5])
             advice = "The source has no such value, so they are read as missing."
-            warnings.append(about_cells(column.name, cells, chosen, f"holds {markers}", advice))
-    return reading
+            return reading, about_cells(column.name, cells, chosen, f"holds {markers}", advice)
+    return reading, None
 
 
 def _failures(

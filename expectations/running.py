@@ -8,6 +8,7 @@ from typing import Any
 import great_expectations as gx
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
+from great_expectations.execution_engine import pandas_execution_engine
 from great_expectations.expectations.expectation import Expectation
 
 from dagan.expectations.suite import TYPE
@@ -19,6 +20,8 @@ _GROUP_COLUMNS = 30
 # A new context makes itself the process's current one.
 _CONTEXT_LOCK = threading.Lock()
 _POSITION = "dagan_position"
+# It fingerprints each frame below this size, which takes as long as the checks. Nothing here reads the fingerprint.
+pandas_execution_engine.HASH_THRESHOLD = 0
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,8 @@ def run_expectations(expectations: Sequence[Expectation], frame: pd.DataFrame) -
 def _groups(expectations: dict[int, Expectation], frame: pd.DataFrame) -> Iterator[tuple[list[int], pd.DataFrame]]:
     """Positions of expectations, with the part of the frame that they need.
 
-    Great Expectations hashes the frame that it is given, and copies all of it for each column with gaps. On the whole
-    frame its time would grow with the square of the width.
+    Great Expectations copies the frame that it is given for each column with gaps. On the whole frame its time would
+    grow with the square of the width.
     """
     by_column: dict[str, list[int]] = {}
     of_header, of_table = [], []

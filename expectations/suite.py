@@ -24,6 +24,7 @@ CENTRAL_QUANTILES = [0.05, 0.95]
 _TYPES = {"number": "float64", "boolean": "float64", "date": "datetime64"}
 # A longer list is no use to edit, and values that the source never had are normal in such a column.
 _MOST_LEVELS = 200
+_ENOUGH_NUMBERS = 100_000  # for quantiles
 # Just under ten, so that rounding cannot excuse a change of exactly tenfold.
 _TENFOLD = 9.99
 _NOTES = (
@@ -49,7 +50,8 @@ def derive_suite(source: pd.DataFrame, schema: Schema) -> dict[str, Any]:
 
 
 def _about_numbers(column: Column, numbers: np.ndarray) -> list[dict[str, Any]]:
-    low, high = np.quantile(numbers, CENTRAL_QUANTILES, method="nearest").tolist()
+    sample = numbers if len(numbers) <= _ENOUGH_NUMBERS else np.random.default_rng(0).choice(numbers, _ENOUGH_NUMBERS)
+    low, high = np.quantile(sample, CENTRAL_QUANTILES, method="nearest").tolist()
     least, greatest = float(numbers.min()), float(numbers.max())
     # A like batch has about 2 in n values outside the range of n.
     mostly = round(max(0.5, 0.99 - 6 / len(numbers)), 2)
@@ -60,7 +62,7 @@ def _about_numbers(column: Column, numbers: np.ndarray) -> list[dict[str, Any]]:
     ]
     # Values around zero still overlap the source's in any other unit, so there a batch that does not has another cause.
     if low > 0 or high < 0:
-        median = float(np.median(numbers))
+        median = float(np.median(sample))
         below, above = sorted(float(f"{bound:.5g}") for bound in (median / _TENFOLD, median * _TENFOLD))
         unit = _expect(UNIT, "critical", column=column.name, min_value=below, max_value=above)
         expectations.append({**unit, "meta": {CENTRAL: [low, high]}})

@@ -1,19 +1,25 @@
 """Scoring a file of any size with the champion."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 
 import pandas as pd
 from pydantic import BaseModel
+from threadpoolctl import threadpool_limits
 
 from dagan.tasks import progress
 from dagan.tasks.champion import champion_of
 from dagan.tasks.registry import Registry
+from dagan_core.cores import available_cores
+from dagan_core.scoring.model import Model
 from dagan_core.tables.files import naming
 from dagan_core.tables.reading import read_chunks
 from dagan_core.tables.settings import TableSettings
 from dagan_core.tables.writing import check_writable, write_table
+
+_MOST_WORKERS = 8  # each holds a chunk in memory
 
 
 class Scored(BaseModel):
@@ -39,14 +45,31 @@ def score_file(registry: Registry, file: str, out: str, settings: TableSettings)
         model = champion.load(first.head)
     predicted: Counter[str] = Counter()
 
-    def scored() -> Iterator[pd.DataFrame]:
-        for chunk in chain([first], chunks):
-            with naming(file):
-                scores = model.predict_frame(chunk)
-            predicted.update({str(label): rows for label, rows in scores["prediction"].value_counts().items()})
+    def score(chunk: pd.DataFrame) -> pd.DataFrame:
+        with naming(file):
             # Scoring an earlier output replaces its predictions.
-            yield chunk.assign(**scores)
+            return chunk.assign(**model.predict_frame(chunk))
+
+    def scored() -> Iterator[pd.DataFrame]:
+        # A user's own model may not be safe to call from two threads.
+        workers = min(available_cores(), _MOST_WORKERS) if isinstance(model, Model) else 1
+        for chunk in _side_by_side(score, chain([first], chunks), workers):
+            predicted.update({str(label): rows for label, rows in chunk["prediction"].value_counts().items()})
+            yield chunk
 
     with progress.step("Score"):
         write_table(scored(), out)
     return Scored(name=champion.name, version=champion.version, out=out, rows=predicted.total(), predicted=predicted)
+
+
+def _side_by_side(
+    score: Callable[[pd.DataFrame], pd.DataFrame], chunks: Iterable[pd.DataFrame], workers: int
+) -> Iterator[pd.DataFrame]:
+    """The scored chunks in order. Each gets one core, because the threads of BLAS and LightGBM hinder each other."""
+    pending: deque[Future[pd.DataFrame]] = deque()
+    with threadpool_limits(1), ThreadPoolExecutor(workers, initializer=threadpool_limits, initargs=(1,)) as pool:
+        for chunk in chunks:
+            pending.append(pool.submit(score, chunk))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

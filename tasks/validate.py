@@ -1,6 +1,5 @@
 """The stages that derive the source's expectation suite, and check one batch against it."""
 
-import io
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -79,7 +78,7 @@ def check_batch(folder: Path, source: Entry, suite: Entry, file: InputFile, sett
         labels = schema.label.encode(checked.rows[schema.label.name])
         rows[schema.label.name] = pd.array(schema.label.column.levels, "str").take(labels, allow_fill=True)
         labelled = int((labels >= 0).sum())
-    rows.to_parquet(folder / _ROWS, index=False)
+    rows.to_parquet(folder / _ROWS, index=False, write_statistics=False)
     return CheckedFile(verdict=checked.verdict, labelled_rows=labelled)
 
 
@@ -93,4 +92,6 @@ def batch_rows(batches: list[Entry]) -> "pd.DataFrame":
     """The rows of accepted batches, one under the other."""
     import pandas as pd
 
-    return pd.concat([pd.read_parquet(io.BytesIO(batch.read(_ROWS))) for batch in batches], ignore_index=True)
+    return pd.concat(
+        [batch.load(lambda folder: pd.read_parquet(folder / _ROWS)) for batch in batches], ignore_index=True
+    )

@@ -110,7 +110,7 @@ def speed(view: View) -> str:
     for case in INJECTED:
         fast, peer = (view.get("speed", case, method, "seconds") for method in ("fast", "miceforest"))
         default = figure(view.get("speed", case, "dagan", "seconds"), ".1f") if case in ADULT_AND_EYE else ""
-        rows.append([case, default, figure(fast, ".1f"), figure(peer, ".1f"), figure(peer / fast, ".1f")])
+        rows.append([case, default, figure(fast, ".1f"), figure(peer, ".1f"), figure(peer.mean() / fast, ".1f")])
     return table(["case", "default, s", "fast, s", "miceforest and LightGBM, s", "times faster"], rows)
 
 

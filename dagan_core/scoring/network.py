@@ -70,7 +70,7 @@ class Network:
     activation: Literal["silu", "relu"] = "silu"
 
     def logits(self, values: np.ndarray) -> np.ndarray:
-        """(rows, classes). Double precision keeps a row's answer the same in a batch of any size."""
+        """(rows, classes). Sums in double precision keep a row's answer the same in a batch of any size."""
         blocks = np.split(self.inputs(values), range(ROWS_IN_CACHE, len(values), ROWS_IN_CACHE))
         return np.concatenate([self._forward(block.astype(float)) for block in blocks])
 
@@ -86,10 +86,12 @@ class Network:
             if self.activation == "relu":
                 np.maximum(hidden, 0, out=hidden)
                 continue
-            divisor = np.negative(hidden)
-            np.exp(np.minimum(divisor, 50, out=divisor), out=divisor)
-            divisor += 1
-            hidden /= divisor
+            # x / (1 + exp(-x)). In single precision, in which it was trained, this takes a third of the time.
+            half = hidden.astype(np.float32)
+            half *= 0.5
+            gate = np.tanh(half)
+            gate *= half
+            np.add(gate, half, out=hidden)
         weight, bias = self._layers[-1]
         return hidden @ weight + bias
 

@@ -105,16 +105,17 @@ def _parse_blocks(block: str, stream: IO[str], layout: _Layout) -> Iterator[pd.D
 
 
 def _parse_even(block: str, layout: _Layout) -> pa.Table | None:
-    """The block's table, or None unless each row has the header's fields and ends within the block."""
+    """The block's table, if each row has the header's fields, is under a megabyte, and ends in the block."""
     if layout.spaced:
         return None
     fields = [str(position) for position in range(layout.width)]
-    data = block.encode()
+    # Arrow's own copy: its threads would need Python to free one of Python's, and abort if Python is then exiting.
+    data = pa.scalar(block, pa.large_string()).as_buffer()
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=fields, use_threads=False, block_size=len(data) + 1),
-            pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+            pyarrow.csv.ReadOptions(column_names=fields),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values='"' in block),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(fields, pa.large_string()), null_values=[""], strings_can_be_null=True
             ),

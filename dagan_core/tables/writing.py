@@ -111,7 +111,7 @@ def _lines(columns: list[pa.Array], separator: str) -> bytes:
             return cells
         return pc.if_else(needed, join('"', pc.replace_substring(cells, '"', '""'), '"'), cells)
 
-    return "".join(join(join(*map(quoted, columns), by=separator), "\n").to_pylist()).encode()
+    return b"".join(join(join(*map(quoted, columns), by=separator), "\n").cast(pa.large_binary()).to_pylist())
 
 
 def _write_columnar(schema: pa.Schema, tables: Iterable[pa.Table], stream: IO[bytes], as_parquet: bool) -> None:
