@@ -6,6 +6,7 @@ from typing import Any
 
 import lightgbm as lgb
 import numpy as np
+from scipy.special import expit
 
 from dagan_core.classifiers.groups import Attention, Group, join
 from dagan_core.classifiers.tuning import Tuning
@@ -40,7 +41,7 @@ class Boosting:
         sizes = np.array([len(group.training) for group in groups])
 
         def gradients(scores: np.ndarray, _: lgb.Dataset) -> tuple[np.ndarray, np.ndarray]:
-            chances = softmax(as_logits(scores) + bias)[:, outputs]
+            chances = softmax(scores + bias) if scores.ndim == 2 else expit(scores + bias[1] - bias[0])[:, None]
             weights = np.repeat(attention.weights / sizes * sizes.sum(), sizes)[:, None]
             slopes, curvatures = (chances - truth) * weights, chances * (1 - chances) * weights
             return slopes.reshape(scores.shape), curvatures.reshape(scores.shape)

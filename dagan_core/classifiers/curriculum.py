@@ -31,7 +31,7 @@ def choose_lessons(
     thorough = settings.effort != "fast"
     if endless:
         # Each further pattern of gaps is more to learn, and a small source has less to teach.
-        steps = round(plan.network_steps * min(3, (len(endless) - 1) ** 0.6) * min(1, rows / 3_000) ** 0.5)
+        steps = round(plan.network_steps * min(3, 0.85 * (len(endless) - 1) ** 0.65) * min(1, rows / 3_000) ** 0.5)
         networks = [Perceptron(steps, plan.network_width, device, rate=0.012, decay=0.03, depth=3)]
     else:
         steps = max(plan.network_steps // 4, min(plan.network_steps * 4, rows // 100))
@@ -46,8 +46,8 @@ def choose_lessons(
     others: list[Learner] = [random_splits, best_splits]
     if many or not thorough:
         others = [best_splits]
-    elif endless and rows > FEW_ROWS:  # beside such a network, a second booster adds nothing
-        others = [random_splits]
+    elif endless and rows > FEW_ROWS:  # beside such a network, one quick booster adds all that two would
+        others = [replace(random_splits, trees=plan.trees // 2, rate=2 * rate)]
     if rows <= FEW_ROWS:
         others.append(Linear())
     return [*(Lesson(network, endless or groups) for network in networks), *(Lesson(each, groups) for each in others)]

@@ -12,7 +12,7 @@ from dagan_core.settings import Objective
 
 SOURCE_SHARE = 0.1  # of the targets' together: enough to keep serving the source, and cheap for the targets
 TARGET_LABEL_WORTH = 3  # source rows
-MOST_TUNING_ROWS, FEWEST_TUNING_ROWS_EACH = 6_000, 1_000
+MOST_TUNING_ROWS, FEWEST_TUNING_ROWS_EACH = 4_000, 1_000
 EXCESS_RATE = 0.5
 
 

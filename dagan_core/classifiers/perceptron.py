@@ -81,7 +81,9 @@ class Perceptron:
             values = np.concatenate([rows.values.reshape(steps, -1, rows.values.shape[1]) for rows in drawn], 1)
             labels = np.concatenate([rows.labels.reshape(steps, -1) for rows in drawn], 1)
             features = inputs(values.reshape(labels.size, -1)).reshape(*labels.shape, -1)
-            yield from zip(*(torch.from_numpy(part).to(self.device) for part in (features, labels)), strict=True)
+            batches = list(zip(*(torch.from_numpy(part).to(self.device) for part in (features, labels)), strict=True))
+            # Generating a row costs a third of what learning from it does, and among so many none is memorised.
+            yield from batches * (2 if groups[0].generate and steps == STEPS_PER_DRAW else 1)
 
 
 class _Keeper:
