@@ -38,6 +38,8 @@ def _describe(error: Exception) -> str:
         )
     if any(type(each).__module__.startswith("botocore.") for each in (error, error.__cause__)):
         return f"S3 cannot be used: {str(error).rstrip('.')}. Check the bucket, the credentials and AWS_ENDPOINT_URL."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for these tables. Use a sample of their rows, or a larger machine."
     if isinstance(error, PermissionError):
         return f"{error.filename}: {error.strerror}."
     from dagan.tasks.home import Home

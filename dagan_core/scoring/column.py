@@ -121,6 +121,11 @@ class Column:
                 f"column {quote(self.name)} holds dates whose day and month cannot be told apart {where}. "
                 'Write them as YYYY-MM-DD, or train with the setting date_order, "dmy" or "mdy".'
             )
+        if self.kind == "date" and NumberStyle().parse(text) is not None:
+            return (
+                f"column {quote(self.name)} holds numbers {where}. Expected dates, as in the source. "
+                "In a spreadsheet, format the column as dates and save it again."
+            )
         if self.kind == "number" and NumberStyle().parse(text) is not None:
             return (
                 f"column {quote(self.name)} holds numbers whose comma may mark decimals or thousands {where}. "
@@ -163,7 +168,7 @@ class Column:
         held = pd.api.types.infer_dtype(cells)
         numeric = held in ("integer", "floating", "mixed-integer-float", "decimal")
         if self.kind == "number" and (numeric or held == "empty"):
-            values = values.round() if self.integer else values
+            values = values.round() if self.integer else self.style.round(values)
             return values.astype("int64") if held == "integer" and (values % 1 == 0).all() else values
         if self.kind == "boolean" and held != "string":
             return values if numeric and cells.notna().any() else values.astype(bool)

@@ -27,6 +27,7 @@ _GROUPED = re.compile(
     r"(?P<whole>[0-9]*|[1-9][0-9]{0,2}(?P<group>[.,' ])([0-9]{3}(?P=group))*[0-9]{3}|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3})"
     r"((?P<mark>[.,])(?P<fraction>[0-9]+))?"
 )
+_FULL_WIDTH = ord("\N{FULLWIDTH DIGIT ZERO}") - ord("0")
 _TYPOGRAPHY = str.maketrans(
     {
         "\N{MINUS SIGN}": "-",
@@ -34,9 +35,11 @@ _TYPOGRAPHY = str.maketrans(
         "\N{NARROW NO-BREAK SPACE}": " ",
         "\N{THIN SPACE}": " ",
         "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+        **{chr(ord(plain) + _FULL_WIDTH): plain for plain in "0123456789.,+-%"},
     }
 )
 _LONGEST = 100
+_EXACT_PLACES = 15
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,12 @@ class NumberStyle:
         if numeral and not (self._could_be_either and "," in text and _EITHER_MARK.fullmatch(text.strip("+-()"))):
             return numeral.value
         return math.nan if _INFINITY.fullmatch(text) else None
+
+    def round(self, values: pd.Series) -> pd.Series:
+        """Numbers with no more decimals than the column's, where those are fewer than a float has."""
+        if self.places is None or self.places > _EXACT_PLACES:
+            return values
+        return values.round(self.places + 2 * self.suffix.endswith("%"))
 
     def spell(self, value: float) -> str:
         """Write a number as the column would."""

@@ -12,7 +12,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from dagan_core.tables.files import FORMATS, Location, open_bytes, resolve, suffix_of
 
-_ENDINGS = {"parquet": (b"PAR1",), "feather": (b"ARROW1",), "json": (b"\n", b"]", b"}"), "jsonl": (b"\n", b"}")}
+_ENDINGS = {"parquet": (b"PAR1",), "feather": (b"ARROW1",), "json": (b"\n", b"]", b"}")}
 _LINE_ENDS = (b"\n", b"\r", b"\n\0")
 
 

@@ -14,6 +14,7 @@ import pyarrow.csv
 
 from dagan_core.scoring.errors import InputError
 from dagan_core.tables.decimals import with_decimal_points
+from dagan_core.tables.files import read_line
 from dagan_core.tables.layout import (
     SAMPLE_ROWS,
     find_header,
@@ -22,7 +23,7 @@ from dagan_core.tables.layout import (
     stray_value,
     without_empty_rows,
 )
-from dagan_core.tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS
+from dagan_core.tables.limits import MAX_CELL_CHARACTERS
 from dagan_core.tables.settings import TableSettings
 from dagan_core.tables.untyped import mark_untyped
 
@@ -59,15 +60,8 @@ def read_delimited(stream: IO[str], settings: TableSettings) -> Iterator[pd.Data
     yield from map(mark_untyped, with_decimal_points(chunks, layout.separator, settings))
 
 
-def _read_line(stream: IO[str]) -> str:
-    line = stream.readline(MAX_LINE_CHARACTERS + 1)
-    if len(line) > MAX_LINE_CHARACTERS:
-        raise InputError(f"a line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
-    return line
-
-
 def _read_block(stream: IO[str]) -> str:
-    return stream.read(_BLOCK_CHARACTERS) + _read_line(stream)
+    return stream.read(_BLOCK_CHARACTERS) + read_line(stream)
 
 
 def _find_layout(lines: list[str], settings: TableSettings) -> _Layout:
@@ -136,7 +130,7 @@ def _parse_uneven(block: str, stream: IO[str], layout: _Layout, lines_before: in
     """The block's table and its number of lines, reading on from `stream` to finish the last row."""
     lines = io.StringIO(block, newline="").readlines()
     reader = csv.reader(
-        chain(lines, iter(lambda: _read_line(stream), ""), [_END]),
+        chain(lines, iter(lambda: read_line(stream), ""), [_END]),
         delimiter=layout.separator,
         skipinitialspace=layout.spaced,
     )

@@ -11,18 +11,17 @@ from typing import IO, Any, Literal, cast
 import fsspec
 
 from dagan_core.scoring.errors import InputError
-from dagan_core.tables.limits import MAX_EXPANSION, SUSPECT_BYTES
+from dagan_core.tables.limits import MAX_EXPANSION, MAX_LINE_CHARACTERS, SUSPECT_BYTES
 from dagan_core.tables.settings import TableSettings
 
 Location = str | os.PathLike[str]
-Format = Literal["text", "parquet", "feather", "jsonl", "json", "workbook"]
+Format = Literal["text", "parquet", "feather", "json", "workbook"]
 
 FORMATS: dict[str, Format] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "text"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".feather", ".arrow"), "feather"),
-    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
-    ".json": "json",
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbook"),
 }
 GZIP_SUFFIXES = (".gz", ".gzip")
@@ -87,6 +86,13 @@ def open_bytes(location: Location) -> Iterator[IO[bytes]]:
 def as_text(stream: IO[bytes], settings: TableSettings) -> IO[str]:
     """Bytes as text in the configured encoding, without a byte-order mark, and with line ends as they are."""
     return io.TextIOWrapper(stream, "utf-8-sig" if settings.encoding == "utf-8" else settings.encoding, newline="")
+
+
+def read_line(stream: IO[str]) -> str:
+    line = stream.readline(MAX_LINE_CHARACTERS + 1)
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise InputError(f"a line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
+    return line
 
 
 def refuse_expansion(packed: int, unpacked: int) -> None:

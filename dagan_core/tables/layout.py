@@ -15,7 +15,7 @@ from dagan_core.scoring.headers import refuse_duplicates
 from dagan_core.tables.limits import MAX_COLUMNS
 
 SAMPLE_ROWS = 200
-_FEWEST_LINES, _SAMPLE_CHARACTERS = 20, 20_000
+_FEWEST_LINES, _SAMPLE_CHARACTERS, _LONGEST_SAMPLED_LINE = 20, 20_000, 20_000
 _SEPARATORS = "\t;|,"
 # For a file of one column: a control character that no value holds.
 _NO_SEPARATOR = "\x1f"
@@ -28,7 +28,10 @@ def find_separator(lines: Sequence[str]) -> str:
     # Where every line has a semicolon, commas belong to the values, as decimal marks do.
     everywhere = all(";" in line for line in lines if line.strip())
     candidates = [separator for separator in _SEPARATORS if not (everywhere and separator == ",")]
+    # CleverCSV takes seconds for a megabyte, and the start of a long line says enough.
+    lines = [line if len(line) <= _LONGEST_SAMPLED_LINE else f"{line[:_LONGEST_SAMPLED_LINE]}\n" for line in lines]
     sample = "".join(lines[: max(_FEWEST_LINES, _SAMPLE_CHARACTERS // max(map(len, lines), default=1))])
+    sample = sample.replace("\0", "")  # fixed-width exports pad with these, and CleverCSV refuses them
     dialect = clevercsv.Detector().detect(sample, delimiters=[*candidates, ""]) if sample.strip() else None
     return (dialect and dialect.delimiter) or _NO_SEPARATOR
 

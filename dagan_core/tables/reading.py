@@ -17,7 +17,7 @@ from dagan_core.tables.delimited import read_delimited
 from dagan_core.tables.files import FORMATS, Location, as_text, list_batches, naming, open_bytes, resolve, suffix_of
 from dagan_core.tables.layout import without_totals
 from dagan_core.tables.limits import MAX_CELL_CHARACTERS, MAX_TABLE_BYTES
-from dagan_core.tables.records import read_json, read_json_lines, read_workbook
+from dagan_core.tables.records import read_json, read_workbook
 from dagan_core.tables.settings import TableSettings
 from dagan_core.tables.untyped import is_untyped, mark_untyped
 
@@ -48,7 +48,7 @@ def read_chunks(location: Location, settings: TableSettings | None = None) -> It
     header: list[str] = []
     for file in files:
         # In JSON any row may bring a new key. Elsewhere a file's first rows have all its columns.
-        keyed = FORMATS.get(suffix_of(file)) in ("json", "jsonl")
+        keyed = FORMATS.get(suffix_of(file)) == "json"
         if keyed or len(files) > 1:
             for _ in _matched(file, settings, header):
                 if not keyed:
@@ -125,9 +125,6 @@ def _read_file(file: str, settings: TableSettings) -> Generator[pd.DataFrame, No
                 yield from read_feather(stream)
             case "workbook":
                 yield from without_totals(read_workbook(stream, settings))
-            case "jsonl":
-                with as_text(stream, settings) as text:
-                    yield from read_json_lines(text)
             case "json":
                 with as_text(stream, settings) as text:
                     yield from read_json(text)

@@ -15,7 +15,7 @@ from dagan_core.scoring.cells import cell_text, quote
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.headers import list_names
 from dagan_core.tables.decimals import with_decimal_points
-from dagan_core.tables.files import refuse_expansion
+from dagan_core.tables.files import read_line, refuse_expansion
 from dagan_core.tables.layout import (
     SAMPLE_ROWS,
     find_header,
@@ -24,7 +24,7 @@ from dagan_core.tables.layout import (
     stray_value,
     without_empty_rows,
 )
-from dagan_core.tables.limits import MAX_LINE_CHARACTERS, MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
+from dagan_core.tables.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
 from dagan_core.tables.settings import TableSettings
 
 _CHUNK_CELLS = 500_000
@@ -102,20 +102,14 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str) -> CalamineSheet:
     return tables[0]
 
 
-def read_json_lines(stream: IO[str]) -> Iterator[pd.DataFrame]:
-    """One object a line. A chunk has the keys that its own lines have."""
-    lines = enumerate(iter(lambda: stream.readline(MAX_LINE_CHARACTERS), ""), 1)
-    yield from _frames((f"line {number:,}", _parse_json(line, number)) for number, line in lines if line.strip())
-
-
 def read_json(stream: IO[str]) -> Iterator[pd.DataFrame]:
-    """A list of objects, or one object a line."""
+    """A list of objects, or one object a line. A chunk has the keys that its own objects have."""
     listed = stream.read(1_000).lstrip().startswith("[")
     stream.seek(0)
-    if not listed:
-        yield from read_json_lines(stream)
-        return
-    yield from _frames((f"item {number:,}", item) for number, item in enumerate(_parse_json(stream.read(), 1), 1))
+    if listed:
+        return _frames((f"item {number:,}", item) for number, item in enumerate(_parse_json(stream.read(), 1), 1))
+    lines = enumerate(iter(partial(read_line, stream), ""), 1)
+    return _frames((f"line {number:,}", _parse_json(line, number)) for number, line in lines if line.strip())
 
 
 def _parse_json(text: str, line: int) -> Any:
@@ -124,7 +118,7 @@ def _parse_json(text: str, line: int) -> Any:
     except json.JSONDecodeError as error:
         raise InputError(
             f"line {line + error.lineno - 1:,} is not whole JSON ({error.msg}, at character {error.colno:,}). "
-            "Expected one object a line, or in a .json file a list of objects."
+            "Expected one object a line, or a list of objects."
         ) from error
     except (RecursionError, ValueError) as error:
         raise InputError(f"line {line:,} cannot be read: {error}.") from error

@@ -97,6 +97,14 @@ def test_a_new_gap_is_not_read_as_zero(simulate):
     assert np.abs(gap - median).mean() < np.abs(gap - zero).mean() / 3
 
 
+def test_a_code_of_nines_is_a_gap_only_far_outside_the_sources_range(simulate):
+    table = simulate(200, 0).assign(a=lambda frame: frame["a"].abs(), b=np.linspace(-600, 600, 200))
+    encoding, codes = fit(table).model_.encoding, [-999, -99, 999, 999.9, 9999, 1000, -50]
+    encoded = encoding.encode_raw(table.head(len(codes)).assign(a=codes, b=codes))
+    gaps = {name: np.isnan(encoded[:, encoding.places[name].start]).tolist() for name in "ab"}
+    assert gaps == {"a": [1, 1, 1, 1, 1, 0, 0], "b": [0, 0, 0, 0, 1, 0, 0]}
+
+
 def test_a_rare_class_gets_a_threshold_that_finds_it(simulate):
     def rare(rows, seed):
         table = simulate(rows, seed)

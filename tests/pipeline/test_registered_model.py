@@ -87,6 +87,7 @@ def test_mlflow_models_serve_answers_every_form_of_request(served, rows, consume
         {"json": {"dataframe_records": records}},
         {"json": {"dataframe_split": json.loads(rows.to_json(orient="split"))}},
         {"json": {"instances": records}},
+        {"json": {"instances": [{f" {name.upper()}": str(cell) for name, cell in each.items()} for each in records]}},
         {"json": {"inputs": {column: [record[column] for record in records] for column in rows}}},
         {"content": rows.to_csv(index=False), "headers": {"Content-Type": "text/csv"}},
     ]

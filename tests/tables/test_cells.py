@@ -111,6 +111,7 @@ def test_any_dtype_will_do(dtype):
         ("5,50 €", 5.5),
         ("12.3%", 0.123),
         ("+1.5E3", 1500),
+        ("\uff17\uff11\uff0e\uff12", 71.2),
     ],
 )
 def test_numbers_as_people_write_them(text, number):
@@ -197,6 +198,11 @@ def test_a_date_is_never_guessed(source, target, message):
         read(source, target)
 
 
+def test_a_spreadsheets_serial_number_is_not_taken_for_a_date():
+    with pytest.raises(InputError, match="format the column as dates"):
+        read(["2024-01-31", "2024-02-01"], ["45519"])
+
+
 SOURCE = pd.DataFrame({"id": ["p1", "p2", "p3"], "Blood Pressure": [1, 5, 5], "ward": list("aab"), "âge": [3, 4, 4]})
 
 
@@ -245,7 +251,7 @@ def test_rows_sent_as_json_or_csv_mean_the_same():
         (pd.Series(["TRUE", None]), 0.0, "FALSE"),
         (pd.Series(["13/01/2024", None]), dt.datetime(2024, 2, 1), "01/02/2024"),
         (pd.Series([1, None], dtype="Int64"), 2.4, 2),
-        (pd.Series([1.5, None], dtype="float32"), 2.25, 2.25),
+        (pd.Series([1.5, None], dtype="float32"), 2.46, 2.5),
         (pd.Series([True, None], dtype="boolean"), 0.0, False),
         (pd.Series([True, None]), 0.0, False),
         (pd.Series(["a", None], dtype="category"), "b", "b"),

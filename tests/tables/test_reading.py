@@ -241,6 +241,22 @@ def test_a_url_is_read_like_a_path(tmp_path):
     assert cells(read_table(folder)) == CELLS
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+def test_the_separator_of_very_long_lines_is_found(read, separator):
+    wide = [[f"c{n}" for n in range(300)], *[[f"{n}.25{'0' * 70}" for n in range(300)]] * 3]
+    wordy = [["id", "text", "grade"], *[["1", '"' + "so, it goes; on " * 3_000 + '"', "a"]] * 3]
+    for rows in (wide, wordy):
+        assert read("".join(separator.join(row) + "\n" for row in rows)).shape == (3, len(rows[0]))
+
+
+def test_a_cell_padded_with_nul_is_read(read):
+    assert cells(read("age,ward\n31,north\0\n45,south\n")) == [["31", "north\0"], ["45", "south"]]
+
+
+def test_a_list_of_objects_is_read_under_either_json_suffix(read):
+    assert cells(read('[{"a": 1},\n{"a": 2}]', "a.jsonl")) == cells(read('{"a": 1}\n{"a": 2}', "a.json")) == [[1], [2]]
+
+
 def test_a_local_name_is_never_a_pattern(read):
     assert cells(read(CLEAN, "a [1]::*.csv")) == CELLS
 
@@ -251,8 +267,9 @@ def test_past_a_limit_a_file_is_refused(read, tmp_path, monkeypatch):
     for before in (0, 300):
         with pytest.raises(InputError, match="longer than the limit of 1,000,000 characters"):
             read("a,b\n" + "1,2\n" * before + "1," + "x" * 1_000_001 + "\n")
-    with pytest.raises(InputError, match="a line is longer"):
-        read("a" * 25_000_000)
+    for name in ("a.csv", "a.jsonl"):
+        with pytest.raises(InputError, match="a line is longer"):
+            read("a" * 25_000_000, name)
     with pytest.raises(InputError, match="unpacks to over 300 times"):
         read(gzip.compress(b"a,b\n1,2\n") + gzip.compress(b"\n" * 2**23) * 100, "a.csv.gz")
     with zipfile.ZipFile(tmp_path / "far.xlsx", "w") as archive:
