@@ -130,6 +130,11 @@ def _predict(rows: int, bench: Bench) -> Values:
     return bench.predict(bench.write(f"{rows}.csv", tables, rows, site=1))
 
 
+def _impute(rows: int, bench: Bench) -> Values:
+    table = bench.write(f"{rows}.csv", Tables(10_000, 20), rows, site=1)
+    return bench.dagan("impute", table, f"--out={bench.folder / 'filled.csv'}", f"--effort={bench.effort}")
+
+
 @dataclass(frozen=True)
 class Size:
     """Some work and its goals, of which 0 means none. It goes on in the home of the size that it comes `after`."""
@@ -159,6 +164,8 @@ SIZES = {
     "profile": Size("`profile`: a million rows of each", partial(_command, "profile", _TALL), 20, 2),
     "predict-many": Size("`predict`: 10 million rows, 20 columns", partial(_predict, 10 * MILLION), 240, 1.5),
     "predict-few": Size("`predict`: 100 rows", partial(_predict, 100), 5, after="predict-many"),
+    "impute-many": Size("`impute`: a million rows, 20 columns", partial(_impute, MILLION), 300, 4, "predict-many"),
+    "impute-few": Size("`impute`: 300 rows", partial(_impute, 300), after="predict-many"),
 }
 
 

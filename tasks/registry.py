@@ -1,10 +1,11 @@
 """One registered model: its versions, and the aliases that say which is champion and which awaits approval."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from filelock import BaseFileLock
@@ -146,13 +147,8 @@ class Registry:
             return loader(Path(download_artifacts(uri, dst_path=scratch, tracking_uri=self.client.tracking_uri)))
 
     def _search(self, condition: str) -> list[Version]:
-        found: list[Version] = []
-        token = None
-        while True:
-            page = self.client.search_model_versions(f'name = "{self.name}"{condition}', page_token=token)
-            found += map(Version.of, page)
-            if not (token := page.token):
-                return sorted(found, key=lambda version: version.version)
+        found = _every_page(partial(self.client.search_model_versions, f'name = "{self.name}"{condition}'))
+        return sorted(map(Version.of, found), key=lambda version: version.version)
 
     @staticmethod
     def _if_present(fetch: Callable[[], T]) -> T | None:
@@ -169,13 +165,15 @@ class Registry:
 def registered_names(home: Home, kind: Kind) -> list[str]:
     if not has_registry(home):
         return []
-    names: list[str] = []
-    token = None
-    while True:
-        page = connect(home).search_registered_models(page_token=token)
-        names += [model.name for model in page if _kind_of(model) == kind]
-        if not (token := page.token):
-            return names
+    return [model.name for model in _every_page(connect(home).search_registered_models) if _kind_of(model) == kind]
+
+
+def _every_page(search: Callable[..., Any]) -> Iterator[Any]:
+    page = search()
+    yield from page
+    while page.token:
+        page = search(page_token=page.token)
+        yield from page
 
 
 def _kind_of(model: "RegisteredModel") -> str:

@@ -14,6 +14,7 @@ from dagan_core.scoring.cells import quote
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.headers import list_names
 from dagan_core.scoring.schema import Column
+from dagan_core.tables.spelling import fill_cells
 
 UNUSUAL_GAPS = 0.3  # an input that is missing this much more often than in validation voids the promised precision
 FEWEST_TO_COMPARE = 20
@@ -54,7 +55,7 @@ def fill_table(ensemble: Ensemble, table: pd.DataFrame, choosers: dict[int, Choo
         if column.name in absent:
             continue
         cells = table.iloc[:, places[column.name]]
-        fresh = column.fill(cells, layout.decode(position, numbers).set_axis(cells.index))
+        fresh = fill_cells(column, cells, layout.decode(position, numbers).set_axis(cells.index))
         # A column of nothing but gaps does not show that its codes are numbers.
         filled.isetitem(
             places[column.name], pd.to_numeric(fresh) if column.name in request.coded and cells.isna().all() else fresh

@@ -1,4 +1,4 @@
-"""One column of the source, and the rules by which its cells are read and written."""
+"""One column of the source, and the rules by which its cells are read."""
 
 import datetime as dt
 import math
@@ -135,63 +135,6 @@ class Column:
             f"column {quote(self.name)} holds text {where}. Expected {_EXPECTED[self.kind]}, as in the source. "
             "If that text means a gap, add it to the setting missing."
         )
-
-    def spell(self, values: pd.Series) -> pd.Series:
-        """Coerced values as text in the source's own spelling; gaps stay gaps."""
-        codes, unique = pd.factorize(values)
-        texts = np.array([*map(self._spell_value, unique.tolist()), None], dtype=object)
-        return pd.Series(texts[codes], index=values.index, name=values.name, dtype="str")
-
-    def fill(self, cells: pd.Series, values: pd.Series) -> pd.Series:
-        """Raw `cells`, replaced wherever the coerced `values` (rows,) are not missing, in their type or spelling."""
-        chosen = values.notna().to_numpy()
-        if not chosen.any():
-            return cells
-        stored = pd.Series(cells.cat.categories) if isinstance(cells.dtype, pd.CategoricalDtype) else cells
-        fresh = self._like(stored, values[chosen])
-        filled = cells.to_numpy(dtype=object, copy=True)
-        filled[chosen] = fresh.to_numpy(dtype=object)
-        result = pd.Series(filled, index=cells.index, name=cells.name, dtype=object)
-        if isinstance(cells.dtype, pd.CategoricalDtype):
-            added = pd.Index(fresh.unique()).difference(cells.cat.categories)
-            return result.astype(cells.cat.add_categories(added).dtype)
-        if cells.dtype.kind in "iu" and fresh.dtype.kind == "f":
-            return result.astype("Float64")
-        if cells.dtype.kind in "fiubM" and isinstance(fresh.dtype, pd.StringDtype):
-            return result.infer_objects()
-        if cells.dtype.kind == "f" and fresh.dtype.kind in "bM":
-            return result.infer_objects()
-        return result.astype(cells.dtype)
-
-    def _like(self, cells: pd.Series, values: pd.Series) -> pd.Series:
-        """Coerced values, none missing, in the Python type that `cells` hold."""
-        held = pd.api.types.infer_dtype(cells)
-        numeric = held in ("integer", "floating", "mixed-integer-float", "decimal")
-        if self.kind == "number" and (numeric or held == "empty"):
-            values = values.round() if self.integer else self.style.round(values)
-            return values.astype("int64") if held == "integer" and (values % 1 == 0).all() else values
-        if self.kind == "boolean" and held != "string":
-            return values if numeric and cells.notna().any() else values.astype(bool)
-        if self.kind == "date" and held != "string":
-            zone = getattr(cells.dtype, "tz", None)
-            if held == "date":
-                return values.dt.date
-            return values.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else values
-        texts = self.spell(values)
-        if held == "boolean":
-            return texts.str.lower().map(TRUTH)
-        if numeric and cells.notna().any() and texts.str.fullmatch(PLAIN).all():
-            return pd.to_numeric(texts)
-        return texts
-
-    def _spell_value(self, value: Any) -> str | None:
-        if self.kind == "number":
-            return self.style.spell(round(value) if self.integer else value)
-        if self.kind == "boolean":
-            return (self.levels or ("False", "True"))[int(value)]
-        if self.kind == "date" and self.date_format:
-            return str(value.strftime(self.date_format))
-        return cell_text(value)
 
     @cached_property
     def _dtype(self) -> pd.CategoricalDtype:

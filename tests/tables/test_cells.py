@@ -10,6 +10,7 @@ import pytest
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.schema import Schema
 from dagan_core.tables import TableSettings, infer_schema
+from dagan_core.tables.spelling import fill_cells
 
 JANUARY_31 = dt.datetime(2024, 1, 31)
 
@@ -261,5 +262,5 @@ def test_rows_sent_as_json_or_csv_mean_the_same():
 )
 def test_a_value_is_written_back_in_the_columns_own_spelling_and_type(cells, value, written):
     (column,) = infer_schema(cells.to_frame("x")).columns
-    filled = column.fill(cells, pd.Series([None, value]))
+    filled = fill_cells(column, cells, pd.Series([None, value]))
     assert (filled.tolist(), filled.dtype.name) == ([cells[0], written], cells.dtype.name)

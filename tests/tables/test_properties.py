@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from dagan_core.scoring.errors import InputError
 from dagan_core.tables import infer_schema, read_table, write_table
+from dagan_core.tables.spelling import spell
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 
@@ -67,7 +68,7 @@ def test_any_column_is_refused_or_coerced_for_good_whatever_its_order(cells, ran
 @given(st.integers(-(10**9), 10**9), MOMENTS)
 def test_a_value_that_is_spelled_reads_back(cents, moment):
     for name, value in (("euros", cents / 100), ("date", pd.Timestamp(moment.date()))):
-        assert SCHEMA[name].read(SCHEMA[name].spell(pd.Series([value]))).values[0] == value
+        assert SCHEMA[name].read(spell(SCHEMA[name], pd.Series([value]))).values[0] == value
 
 
 @seeded
