@@ -63,15 +63,15 @@ class Model:
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """(rows, classes) from encoded values."""
-        probabilities = np.zeros((len(values), len(self.classes)))
         # Rows with the same gaps take like paths down the trees, which the processor then foresees.
         order = np.lexsort(np.packbits(np.isnan(values), axis=1).T)
-        blocks = np.split(order, range(ROWS_AT_ONCE, len(order), ROWS_AT_ONCE)) if len(order) else []
+        values, probabilities = values[order], np.zeros((len(values), len(self.classes)))
         # Member by member: after a network, BLAS threads spin for a while, and would starve LightGBM's.
         for vote in self.votes:
-            for rows in blocks:
-                probabilities[rows] += vote.weight * softmax(vote.sharpness * vote.member.logits(values[rows]))
-        return probabilities
+            for start in range(0, len(values), ROWS_AT_ONCE):
+                part = slice(start, start + ROWS_AT_ONCE)
+                probabilities[part] += vote.weight * softmax(vote.sharpness * vote.member.logits(values[part]))
+        return probabilities[np.argsort(order)]
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """(rows,) the index of each row's predicted class."""

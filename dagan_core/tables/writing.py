@@ -104,11 +104,13 @@ def _lines(columns: list[pa.Array], separator: str) -> bytes:
         return pc.binary_join_element_wise(*texts)
 
     def quoted(cells: pa.Array) -> pa.Array:
-        # A row of one empty cell would be a blank line, which readers skip.
         cells = cells.fill_null("")
-        needed = pc.match_substring_regex(cells, f'["\r\n{separator}]' + ("|^$" if len(columns) == 1 else ""))
-        if not pc.any(needed).as_py():
+        # One search of all the column's bytes is far quicker than one of each cell, and most columns need no quote.
+        text = bytes(cells.buffers()[2] or b"")
+        if len(columns) > 1 and not any(mark in text for mark in f'"\r\n{separator}'.encode()):
             return cells
+        # A row of one empty cell would be a blank line, which readers skip.
+        needed = pc.match_substring_regex(cells, f'["\r\n{separator}]' + ("|^$" if len(columns) == 1 else ""))
         return pc.if_else(needed, join('"', pc.replace_substring(cells, '"', '""'), '"'), cells)
 
     return b"".join(join(join(*map(quoted, columns), by=separator), "\n").cast(pa.large_binary()).to_pylist())

@@ -134,6 +134,12 @@ def test_predict_gives_the_same_probabilities(command, expected, folder, file, t
     assert written["ward"].tolist() == SITE["ward"].tolist()
 
 
+def test_chunks_that_are_scored_side_by_side_keep_their_order(command, expected, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("dagan_core.tables.delimited._BLOCK_CHARACTERS", 500)
+    assert command("predict", folder / "clean.csv", "--out", tmp_path / "out.csv", "--name", "untidy").returncode == 0
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "out.csv")["proba_ill"], expected)
+
+
 def test_the_registered_model_gives_the_same_probabilities_row_by_row(served, expected):
     records = json.loads(respelled(SITE).to_json(orient="records"))
     np.testing.assert_allclose([served.predict(record)["proba_ill"][0] for record in records], expected)
