@@ -17,8 +17,10 @@ ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
 SCRATCH = ROOT / "build" / "benchmarks"
 
-_OUTSIDE_THE_ENGINE = ("paper", "imputation", "profile", "scoring", "tables", "injection.py", "simulation.py")
-_SEARCH = "classifiers/search.py"  # only effort `best` runs it, and no suite measures that
+_OUTSIDE_THE_ENGINE = (
+    *("paper", "imputation", "profile", "scoring", "tables", "injection.py", "simulation.py"),
+    "classifiers/search.py",  # only effort `best` runs it, and no suite measures that
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -71,9 +73,9 @@ def engine_digest(paper: bool, without: str = "") -> str:
     """A digest of the publication's package, or else of the default engine, blind to comments and docstrings."""
     core = ROOT / "dagan_core"
     digest = hashlib.sha256()
+    outside = [core / part for part in (*_OUTSIDE_THE_ENGINE, without) if part]
     for path in sorted(core.rglob("*.py")):
-        part = path.relative_to(core).parts[0]
-        if part == "paper" if paper else part not in (*_OUTSIDE_THE_ENGINE, without) and path != core / _SEARCH:
+        if path.is_relative_to(core / "paper") if paper else not any(map(path.is_relative_to, outside)):
             tree = ast.parse(path.read_text(encoding="utf-8"))
             for node in ast.walk(tree):
                 if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):

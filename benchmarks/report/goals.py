@@ -114,8 +114,11 @@ def _default_seconds(view: View) -> Finding:
 
 
 def _fast_speed(view: View) -> Finding:
-    seconds = [[view.get("speed", case, method, "seconds") for method in ("miceforest", "fast")] for case in INJECTED]
-    times = mean_of((peer.mean() / fast).map(np.log) for peer, fast in seconds).map(np.exp)
+    ratios = (
+        view.baseline("speed", case, "miceforest", "seconds") / view.get("speed", case, "fast", "seconds")
+        for case in INJECTED
+    )
+    times = mean_of(ratio.map(np.log) for ratio in ratios).map(np.exp)
     return None if times.empty else (figure(times, ".1f"), times.mean() >= 2)
 
 
