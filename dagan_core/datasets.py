@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from dagan_core.featurizing import fit_encoding
+from dagan_core.featurizing import fit_encoding, needs_fitting
 from dagan_core.scoring.encoding import Encoding
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.manifest import read_manifest, write_manifest
@@ -80,7 +80,7 @@ class Source(_Table):
         assert schema.label is not None
         rows, labels = schema.coerce(frame).reset_index(drop=True), _read_labels(frame, schema)
         encoding = Encoding(schema)
-        if any(column.kind in ("date", "text") for column in schema.columns):
+        if needs_fitting(schema):
             training = cls(encoding, rows, labels).training
             encoding = fit_encoding(schema, rows[training], labels[training])
         if not encoding.columns:

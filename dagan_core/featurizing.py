@@ -16,6 +16,11 @@ MOST_SCORES = 20
 MOST_TEXTS = 100_000
 
 
+def needs_fitting(schema: Schema) -> bool:
+    """Whether `fit_encoding` has anything to learn from rows. Choosing them takes seconds in a large table."""
+    return any(column.kind in ("date", "text") for column in schema.columns)
+
+
 def fit_encoding(schema: Schema, rows: pd.DataFrame, labels: np.ndarray) -> Encoding:
     """Fit on coerced `rows` whose `labels` may be learned from."""
     assert schema.label is not None

@@ -9,12 +9,12 @@ from scipy.special import xlogy
 from dagan_core.classifiers.tuning import Tuning
 from dagan_core.datasets import Source
 from dagan_core.scoring.model import Member, Model, Vote
-from dagan_core.scoring.network import softmax
+from dagan_core.scoring.network import Network, softmax
 
 SMALLEST_WEIGHT = 0.04
 WEIGHT_PRIOR, SHARPNESS_PRIOR = 5.0, 20.0  # nats that pull weights towards even, and sharpness towards 1
 RARE = 0.15
-TRUSTED_TWO_SAMPLE_AUC, PREMIUM = 0.7, 0.1
+TRUSTED_TWO_SAMPLE_AUC, DOUBTED_TWO_SAMPLE_AUC, PREMIUM = 0.7, 0.9, 0.1
 # A smaller part than these would double the cost of serving, and change next to nothing.
 HEDGE_SHARES = (0, 0.3, 0.4, 0.5, 0.6, 0.7, 1)
 LEAST_PREMIUM, STEADYING_ROWS = 0.003, 100
@@ -27,7 +27,7 @@ def blend(members: list[Member], tuning: Tuning, rows: float, two_sample_auc: fl
     """
     if not tuning.enough:
         return [Vote(member, 1 / len(members)) for member in members]
-    rows *= float(np.interp(two_sample_auc, [TRUSTED_TWO_SAMPLE_AUC, 0.9], [1, 0.1]))
+    rows *= float(np.interp(two_sample_auc, [TRUSTED_TWO_SAMPLE_AUC, DOUBTED_TWO_SAMPLE_AUC], [1, 0.1]))
     logits = np.stack([member.logits(tuning.values) for member in members])
     own = logits[:, np.arange(len(tuning.labels)), tuning.labels]
 
@@ -80,6 +80,14 @@ def mix(adapted: Model, unadapted: Model, unadapted_share: float) -> Model:
     parts = [(adapted, 1 - unadapted_share), (unadapted, unadapted_share)]
     votes = [replace(vote, weight=vote.weight * part) for model, part in parts if part for vote in model.votes]
     return replace(adapted, votes=votes)
+
+
+def favour_networks(model: Model, two_sample_auc: float) -> Model:
+    """Give networks up to twice their weight where values have shifted too, which costs trees more than it does them."""
+    factor = float(np.interp(two_sample_auc, [TRUSTED_TWO_SAMPLE_AUC, DOUBTED_TWO_SAMPLE_AUC], [1, 2]))
+    weights = [vote.weight * (factor if isinstance(vote.member, Network) else 1) for vote in model.votes]
+    votes = [replace(vote, weight=weight / sum(weights)) for vote, weight in zip(model.votes, weights, strict=True)]
+    return replace(model, votes=votes)
 
 
 def set_threshold(model: Model, source: Source, tuning: Tuning) -> Model:

@@ -76,14 +76,15 @@ class Perceptron:
             return rows
 
         steps = int(np.clip(4_000_000 // (BATCH * inputs.width), 1, STEPS_PER_DRAW))
+        # Generating a row costs a third of what learning from it does. In a full draw, none is memorised by two uses.
+        uses = 2 if groups[0].generate and steps == STEPS_PER_DRAW else 1
         while True:
             drawn = [draw(group, steps * size) for group, size in zip(groups, sizes, strict=True)]
             values = np.concatenate([rows.values.reshape(steps, -1, rows.values.shape[1]) for rows in drawn], 1)
             labels = np.concatenate([rows.labels.reshape(steps, -1) for rows in drawn], 1)
             features = inputs(values.reshape(labels.size, -1)).reshape(*labels.shape, -1)
             batches = list(zip(*(torch.from_numpy(part).to(self.device) for part in (features, labels)), strict=True))
-            # Generating a row costs a third of what learning from it does, and among so many none is memorised.
-            yield from batches * (2 if groups[0].generate and steps == STEPS_PER_DRAW else 1)
+            yield from batches * uses
 
 
 class _Keeper:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from dagan_core.augmented import Augmented
-from dagan_core.classifiers.blend import blend, clearly_better, hedge, mix, set_threshold
+from dagan_core.classifiers.blend import blend, clearly_better, favour_networks, hedge, mix, set_threshold
 from dagan_core.classifiers.curriculum import choose_lessons, endless_groups
 from dagan_core.classifiers.groups import Group, adapted_groups, join, source_group
 from dagan_core.classifiers.lessons import Lesson
@@ -91,7 +91,8 @@ def retrain(
     if _nothing_shifted(source, targets) and not clearly_better(ours, theirs, tuning, rows):
         return Candidate(unadapted, 1.0, trials)
     share = hedge(ours, theirs, tuning, rows, doubt)
-    return Candidate(set_threshold(mix(adapted, unadapted, share), source, tuning), share, trials)
+    model = mix(favour_networks(adapted, doubt), favour_networks(unadapted, doubt), share)
+    return Candidate(set_threshold(model, source, tuning), share, trials)
 
 
 def _nothing_shifted(source: Source, targets: Mapping[str, Target]) -> bool:

@@ -11,29 +11,16 @@ def log_loss(labels: np.ndarray, proba: np.ndarray) -> float:
     return float(row_losses(labels, proba).mean())
 
 
-def auc(labels: np.ndarray, proba: np.ndarray) -> float:
-    """One class against the rest, averaged over the classes present; 0.5 with fewer than two."""
-    return auc_influence(labels, proba)[0]
-
-
-def f1(labels: np.ndarray, proba: np.ndarray) -> float:
-    """The F1 of the likeliest class: the rarer class's with two classes, weighted by support with more."""
-    classes = proba.shape[1]
-    return float(f1_of(f1_terms(labels, proba.argmax(axis=1), classes).sum(axis=1), rarer_class(labels, classes)))
-
-
-def calibration_error(labels: np.ndarray, proba: np.ndarray) -> float:
-    """The expected calibration error over ten bins: of the second class's probability, or beyond two, the top one."""
-    return float(np.abs(calibration_terms(labels, proba).sum(axis=1)).sum() / len(labels))
-
-
 def row_losses(labels: np.ndarray, proba: np.ndarray) -> np.ndarray:
     """Each row's log-loss, shape (rows,)."""
     return -np.log(np.maximum(proba[np.arange(len(labels)), labels], SMALLEST_PROBABILITY))
 
 
 def auc_influence(labels: np.ndarray, proba: np.ndarray) -> tuple[float, np.ndarray]:
-    """The AUC, and its derivative by each row's weight, shape (rows,), from DeLong's placements."""
+    """The AUC, and its derivative by each row's weight, shape (rows,), from DeLong's placements.
+
+    It is one class against the rest, averaged over the classes present; 0.5 with fewer than two.
+    """
     influence = np.zeros(len(labels))
     present = np.unique(labels)
     if len(present) < 2:

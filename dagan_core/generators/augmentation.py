@@ -17,7 +17,7 @@ from dagan_core.two_sample import two_sample_auc
 
 MOST_CELLS = 30_000_000  # of one copy; a larger source is sampled
 CELLS_AT_ONCE = 400_000
-SWEEPS, SWEEPS_WITH_LABEL = 1, 3
+SWEEPS = 1
 
 
 def augment(generators: Generators, source: Source, target: Target, settings: MethodSettings) -> Augmented:
@@ -71,5 +71,5 @@ def _complete(generators: Generators, source: Source, rows: np.ndarray, number: 
     told = ~training & (labels != UNLABELLED) & (uniform(labels.shape, random) < generators.credit)
     if told.any():
         again = cells[told], labels[told], completed[told]
-        completed[told] = generators.data.complete(*again, SWEEPS_WITH_LABEL, number, random)[0]
+        completed[told] = generators.data.complete(*again, generators.data.sweeps_with_label, number, random)[0]
     return completed

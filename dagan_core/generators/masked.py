@@ -23,7 +23,7 @@ LABEL_WEIGHT, STEPS_PER_SWEEP, ROWS_AT_ONCE = 3.0, 50, 1_024
 class MaskedNetwork(nn.Module):
     """p(cell | rest of the row). It gets no domain input: both tables share one distribution of complete rows."""
 
-    kind = "network"
+    kind, full_credit, sweeps_with_label = "network", 1.0, 3
     gappy: Tensor
     tilts: Tensor
 

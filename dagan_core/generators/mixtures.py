@@ -27,6 +27,9 @@ class Mixtures:
     """G_x as an equal blend of mixtures. One alone is overconfident; their errors differ, and average out."""
 
     kind: ClassVar[str] = "mixtures"
+    # A few sharp mixtures earn only this credit even where the classifier that learns from them is calibrated.
+    full_credit: ClassVar[float] = 0.7
+    sweeps_with_label: ClassVar[int] = 8  # a row is slow to leave the values that it drew for another class
 
     layout: Layout
     members: list[Mixture]

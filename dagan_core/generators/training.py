@@ -15,7 +15,9 @@ from dagan_core.settings import MethodSettings
 
 PILOT_CHAINS = 2
 MOST_CONTINUOUS = 160  # columns; beyond that a mixture can afford only one component a class
-MIXTURES_NEED = 0.88  # of the network's skill: two chains understate what all of them reach
+# The share of the network's skill that the first mixtures must reach. On measurements, two chains understate what all
+# of them do. Where most columns are discrete they model the rest of the row worse than their skill shows.
+NEED_ON_MEASUREMENTS, NEED_ON_CATEGORIES = 0.88, 1.1
 
 
 def train_generators(source: Source, target: Target, settings: MethodSettings, progress: Progress = None) -> Generators:
@@ -33,7 +35,7 @@ def train_generators(source: Source, target: Target, settings: MethodSettings, p
         target_masks,
         pairing.sampled,
         pairing.source_part(start.completed),
-        pairing.weigh(start).credit,
+        min(1.0, pairing.weigh(start).credit / start.data.full_credit),
         {"data_generator_warm_start_loss": start.curve, "mask_generator_warm_start_loss": mask_curve},
     )
     if not (settings.adversarial and pairing.plan.adversarial_steps):
@@ -54,7 +56,8 @@ def _choose_data_generator(pairing: Pairing, progress: Progress) -> WarmStart:
         for number in range(plan.chains if 0 < len(pairing.order) <= MOST_CONTINUOUS else 0)
     ]
     network, *pilots = run_torch([partial(pairing.start_network, tick), *chains[:PILOT_CHAINS]])
-    if not pilots or pairing.weigh(_join(pilots)).skill <= MIXTURES_NEED * pairing.weigh(network).skill:
+    need = NEED_ON_MEASUREMENTS if 2 * len(pairing.order) >= pairing.layout.width else NEED_ON_CATEGORIES
+    if not pilots or pairing.weigh(_join(pilots)).skill <= need * pairing.weigh(network).skill:
         return network
     return _join(pilots + run_torch(chains[PILOT_CHAINS:]))
 

@@ -35,8 +35,7 @@ def test_figures_agree_with_scikit_learn(classes):
     scores = scores_of(labels, proba)
     for name, expected in reference(labels, proba).items():
         assert getattr(scores, name).value == pytest.approx(expected)
-        assert getattr(metrics, name)(labels, proba) == pytest.approx(expected)
-    assert metrics.calibration_error(labels, proba) == pytest.approx(scores.calibration_error.value)
+    assert metrics.log_loss(labels, proba) == pytest.approx(scores.log_loss.value)
 
 
 def test_f1_is_the_rarer_classs_whichever_comes_first():
