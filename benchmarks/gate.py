@@ -1,18 +1,20 @@
 """How often the gate promotes a mere change of seed, and whether it replaces a champion that has not seen the gaps.
 
-    DAGAN_DATA=... python -m benchmarks.gate [--effort fast] [--seeds 3] [CASE ...]
+    DAGAN_DATA=... python -m benchmarks.gate
 
-The gate sees no target label. The test rows' labels only say afterwards what a promotion would have gained.
+rewrites the table in docs/evaluation.md. The gate sees no target label. The test rows' labels only say afterwards what
+a promotion would have gained.
 """
 
-import argparse
 from collections.abc import Iterator
 from itertools import permutations
-from typing import get_args
 
 import numpy as np
 
 from benchmarks.cases import Case, fresh_case
+from benchmarks.records import ROOT
+from benchmarks.report.page import fill_blocks
+from benchmarks.report.view import table
 from dagan_core import stages
 from dagan_core.datasets import Source, Target
 from dagan_core.evaluation.comparison import evaluate
@@ -21,14 +23,15 @@ from dagan_core.evaluation.metrics import log_loss
 from dagan_core.evaluation.results import Evaluation
 from dagan_core.evaluation.settings import GateSettings
 from dagan_core.scoring.model import Model
-from dagan_core.settings import Effort, MethodSettings
+from dagan_core.settings import MethodSettings
 from dagan_core.tables.inference import infer_schema
 
 CASES = ("housing-mnar-50", "magic-mar-50", "adult-mcar-60-overlap", "eye-mnar-30", "digits-mcar-70")
+SEEDS = 3
 SEED, UNADAPTED = "another seed", "unadapted"
 
 
-def contests(case: Case, effort: Effort, seeds: int) -> Iterator[tuple[str, Evaluation, float]]:
+def contests(case: Case) -> Iterator[tuple[str, Evaluation, float]]:
     """Each contest's kind of champion, its evaluation, and the candidate's true gain in log-loss on the test rows."""
     schema = infer_schema(case.source, case.label)
     assert schema.label is not None
@@ -40,8 +43,8 @@ def contests(case: Case, effort: Effort, seeds: int) -> Iterator[tuple[str, Eval
         return float(np.mean([log_loss(labels, model.predict_proba(rows)) for labels, rows in tests]))
 
     augmented, unadapted, adapted = {}, {}, {}
-    for seed in range(seeds):
-        settings = MethodSettings(effort=effort, seed=seed)
+    for seed in range(SEEDS):
+        settings = MethodSettings(seed=seed)
         generators = {name: stages.train_generators(source, target, settings) for name, target in targets.items()}
         augmented[seed] = {name: stages.augment(generators[name], source, targets[name], settings) for name in targets}
         unadapted[seed] = stages.fit_unadapted(source, settings)
@@ -59,22 +62,22 @@ def without_allowance(evaluation: Evaluation) -> Evaluation:
     return evaluation.model_copy(update={"over_champion": evaluation.over_champion.model_copy(update={"allowance": 0})})
 
 
+def rows_of(name: str) -> Iterator[list[str]]:
+    results = list(contests(fresh_case(name, 0)))
+    for kind in (SEED, UNADAPTED):
+        evaluations, gains = zip(*(result[1:] for result in results if result[0] == kind), strict=True)
+        promoted = (
+            f"{sum(decide(evaluation, GateSettings()).promoted for evaluation in judged)} of {len(evaluations)}"
+            for judged in (evaluations, map(without_allowance, evaluations))
+        )
+        yield [name, kind, f"{min(gains):+.1%} to {max(gains):+.1%}", *promoted]
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=CASES)
-    parser.add_argument("--effort", choices=get_args(Effort), default="fast")
-    parser.add_argument("--seeds", type=int, default=3)
-    options = parser.parse_args()
-    print("| case | champion | true gain | promoted | with no allowance |\n|---|---|--:|--:|--:|")
-    for name in options.cases:
-        results = list(contests(fresh_case(name, 0), options.effort, options.seeds))
-        for kind in (SEED, UNADAPTED):
-            evaluations, gains = zip(*(result[1:] for result in results if result[0] == kind), strict=True)
-            promoted = (
-                f"{sum(decide(evaluation, GateSettings()).promoted for evaluation in judged)} of {len(evaluations)}"
-                for judged in (evaluations, map(without_allowance, evaluations))
-            )
-            print(f"| {name} | {kind} | {min(gains):+.1%} to {max(gains):+.1%} | {' | '.join(promoted)} |", flush=True)
+    header = ["case", "champion", "true gain", "promoted", "with no allowance"]
+    written = table(header, (row for name in CASES for row in rows_of(name)))
+    fill_blocks(ROOT / "docs" / "evaluation.md", {"gate": written})
+    print(written)
 
 
 if __name__ == "__main__":

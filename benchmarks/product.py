@@ -21,6 +21,7 @@ from dagan_core.tables import infer_schema
 # Generators depend on one target alone, and the unadapted model on none, so many measurements have them in common.
 _shared = Memory(SCRATCH / "stages", verbose=0)
 MOST_SHARED_BYTES = "2G"
+SEARCH_SECONDS = 60
 
 
 def through_estimator(problem: Problem, seed: int, **parameters: Any) -> Answer:
@@ -83,6 +84,7 @@ def _answer(model: Model, problem: Problem) -> Answer:
 METHODS: dict[str, Callable[[Problem, int], Answer]] = {
     "dagan": through_estimator,
     "fast": partial(through_estimator, effort="fast"),
+    "best": partial(through_estimator, effort="best", time_limit=SEARCH_SECONDS),
     "paper": partial(through_estimator, method="paper"),
     "separate": through_stages,
     **{name: partial(through_stages, objective=name) for name in ("erm", "gdro", "excess")},

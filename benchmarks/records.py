@@ -17,10 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
 SCRATCH = ROOT / "build" / "benchmarks"
 
-_OUTSIDE_THE_ENGINE = (
-    *("paper", "imputation", "profile", "scoring", "tables", "injection.py", "simulation.py"),
-    "classifiers/search.py",  # only effort `best` runs it, and no suite measures that
-)
+_OUTSIDE_THE_ENGINE = ("paper", "imputation", "profile", "scoring", "tables", "injection.py", "simulation.py")
 
 
 @dataclass(frozen=True, order=True)

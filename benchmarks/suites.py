@@ -1,7 +1,7 @@
 """Which measurements make up each suite."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 from benchmarks import cases
@@ -12,6 +12,7 @@ PEERS = ("unadapted", "copied_masks", "forest_impute", "miceforest", "gain")
 OBJECTIVES = ("erm", "gdro", "excess")
 ABLATIONS = ("no_selection", "no_adversarial", "no_coupling")
 ABLATED = ("adult-mnar-50", "eye-mcar-50", "eye-mar-50", "eye-mnar-50", "magic-mnar-50", "heart", "weather")
+SEARCHED = ("adult-mnar-50", "eye-mar-50", "letter-mar-50", "heart")
 PUBLISHED_REAL = ("ipums", "okcupid")
 PAPER_RATES = (20, 50, 80)
 TIMED_COMMAND = "adult-mnar-50"
@@ -19,26 +20,29 @@ TIMED_COMMAND = "adult-mnar-50"
 
 @dataclass(frozen=True)
 class Block:
-    """Every method on every case. `kept_in` names another suite that makes the same measurements.
+    """Every method on every case.
 
     A block that is run `once` gets seed 0 alone: it is slow, and no goal is a mean over its seeds.
     """
 
     cases: Sequence[str]
     methods: Sequence[str]
-    kept_in: str | None = None
     once: bool = False
 
 
 @dataclass(frozen=True)
 class Suite:
-    """A `timed` suite runs one measurement at a time, on all cores. `redrawn` cases differ from seed to seed."""
+    """A `timed` suite runs one measurement at a time, on all cores. `redrawn` cases differ from seed to seed.
+
+    A measurement that one of the suites in `borrows` makes too is taken from there.
+    """
 
     about: str
     load: Callable[[str, int], Case]
     blocks: Sequence[Block]
     timed: bool = False
     redrawn: bool = False
+    borrows: Sequence[str] = ()
 
 
 def single_targets(rates: Sequence[int]) -> list[str]:
@@ -64,6 +68,7 @@ SUITES = {
             Block(INJECTED + REAL, ("dagan_oracle", "forest_impute", "miceforest", "gain"), once=True),
             Block(PUBLISHED_REAL, ("paper",), once=True),
         ],
+        borrows=("speed",),
     ),
     "fresh": Suite(
         "shifts that nothing was tuned on",
@@ -89,10 +94,17 @@ SUITES = {
         [Block(ADULT_AND_EYE, ("dagan",)), Block(INJECTED, ("fast",)), Block(INJECTED, ("miceforest",), once=True)],
         timed=True,
     ),
+    "best": Suite(
+        "effort `best`, with a short search",
+        cases.stored_case,
+        [Block(SEARCHED, ("best",), once=True)],
+        timed=True,
+    ),
     "parts": Suite(
         "the default method without each of its parts",
         cases.stored_case,
-        [Block(ABLATED, ("dagan",), kept_in="shift"), Block(ABLATED, ABLATIONS)],
+        [Block(ABLATED, ("dagan", *ABLATIONS))],
+        borrows=("speed", "shift"),
     ),
     "several": Suite(
         "one model for seven targets, against seven models",
@@ -103,21 +115,24 @@ SUITES = {
         "tables 2, 3, 4 and 6 of the publication",
         cases.grid_case,
         [
-            Block(PUBLISHED_REAL, ("dagan",), kept_in="shift"),
-            Block(PUBLISHED_REAL, ("paper",), kept_in="shift", once=True),
-            *(replace(block, kept_in="several") for block in _SEVERAL),
+            Block(PUBLISHED_REAL, ("dagan",)),
+            Block(PUBLISHED_REAL, ("paper",), once=True),
+            *_SEVERAL,
             Block(single_targets(PAPER_RATES), ("paper_lstm",), once=True),
             Block([paper_grid(grid) for grid in GRIDS], ("paper_erm", "paper_gdro"), once=True),
             Block(single_targets(PAPER_RATES), ("paper_mlp",), once=True),
         ],
+        borrows=("shift", "several"),
     ),
 }
 
 
 def keeper(suite: str, case: str, method: str) -> str:
-    """The suite whose records hold a measurement. One that `speed` times gives its accuracy too."""
-    timed = any(case in block.cases and method in block.methods for block in SUITES["speed"].blocks)
-    return "speed" if suite == "shift" and timed else suite
+    """The suite whose records hold a measurement."""
+    for other in SUITES[suite].borrows:
+        if any(case in block.cases and method in block.methods for block in SUITES[other].blocks):
+            return other
+    return suite
 
 
 def plan(suites: Sequence[str], seeds: Sequence[int]) -> Iterator[Key]:
@@ -126,4 +141,4 @@ def plan(suites: Sequence[str], seeds: Sequence[int]) -> Iterator[Key]:
         for block in SUITES[name].blocks:
             for case, method in product(block.cases, block.methods):
                 if seed == 0 or not block.once:
-                    yield Key(keeper(block.kept_in or name, case, method), case, method, seed)
+                    yield Key(keeper(name, case, method), case, method, seed)

@@ -16,6 +16,7 @@ from dagan.expectations.verdict import Finding, Verdict
 from dagan_core.cores import run_together
 from dagan_core.scoring.cells import cell_text, distinct, quote
 from dagan_core.scoring.column import Reading
+from dagan_core.scoring.encoding import NINES
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.schema import Column, Label, Schema
 
@@ -87,7 +88,9 @@ def _read(column: Column, cells: pd.Series | None, rows: int) -> tuple[Reading, 
     if column.kind == "number" and (sentinels := find_sentinels(column, reading.values)):
         chosen = np.isin(reading.values, sentinels)
         what = f"holds {' and '.join(f'{value:.15g}' for value in sentinels[:5])}, far outside the source's range,"
-        advice = "They are read as gaps. If the site means that, add the value to the setting missing."
+        advice = "They are read as gaps."
+        if not set(sentinels) <= set(NINES):
+            advice += " Predictions take them for numbers, unless you train with the value in the setting missing."
         mended = reading._replace(values=np.where(chosen, np.nan, reading.values))
         return mended, about_cells(column.name, cells, chosen, what, advice)
     if column.kind == "category" and (gaps := np.flatnonzero((reading.values < 0) & cells.notna().to_numpy())).size:

@@ -32,6 +32,7 @@ TABLES: dict[str, Callable[[View], str]] = {
     "parts log-loss": tables.parts,
     "several log-loss": tables.several,
     "speed seconds": tables.speed,
+    "best log-loss": tables.best_effort,
     "cli log-loss": tables.command_line,
     "cli times": tables.command_times,
     "published table 2": publication.real_tables,

@@ -6,7 +6,7 @@ import pandas as pd
 
 from benchmarks.cases import ADULT_AND_EYE, FRESH, GRIDS, INJECTED, RATES, REAL, UNSHIFTED
 from benchmarks.report.view import View, figure, mean_of, reference, reference_gap_ratio, table
-from benchmarks.suites import ABLATED, ABLATIONS, OBJECTIVES, PEERS, TIMED_COMMAND
+from benchmarks.suites import ABLATED, ABLATIONS, OBJECTIVES, PEERS, SEARCHED, TIMED_COMMAND
 
 # A column's heading, then the method and the place in its record.
 Columns = dict[str, tuple[str, ...]]
@@ -112,6 +112,15 @@ def speed(view: View) -> str:
         default = figure(view.get("speed", case, "dagan", "seconds"), ".1f") if case in ADULT_AND_EYE else ""
         rows.append([case, default, figure(fast, ".1f"), figure(peer, ".1f"), figure(peer.mean() / fast, ".1f")])
     return table(["case", "default, s", "fast, s", "miceforest and LightGBM, s", "times faster"], rows)
+
+
+def best_effort(view: View) -> str:
+    rows = []
+    for case in SEARCHED:
+        default, best = view.get("shift", case, "dagan", "log_loss"), view.get("best", case, "best", "log_loss")
+        change, seconds = best / default.mean() - 1, view.get("best", case, "best", "seconds")
+        rows.append([case, figure(default), figure(best), figure(change, "+.1%"), figure(seconds, ".0f")])
+    return table(["case", "default", "`best`", "change", "seconds"], rows)
 
 
 def command_line(view: View) -> str:

@@ -83,7 +83,7 @@ def mix(adapted: Model, unadapted: Model, unadapted_share: float) -> Model:
 
 
 def favour_networks(model: Model, two_sample_auc: float) -> Model:
-    """Give networks up to twice their weight where values have shifted too, which costs trees more than it does them."""
+    """Give networks up to twice their weight where values have shifted too, which harms trees more."""
     factor = float(np.interp(two_sample_auc, [TRUSTED_TWO_SAMPLE_AUC, DOUBTED_TWO_SAMPLE_AUC], [1, 2]))
     weights = [vote.weight * (factor if isinstance(vote.member, Network) else 1) for vote in model.votes]
     votes = [replace(vote, weight=weight / sum(weights)) for vote, weight in zip(model.votes, weights, strict=True)]

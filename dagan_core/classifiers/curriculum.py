@@ -30,9 +30,10 @@ def choose_lessons(
     device = choose_device(settings, sum(group.training.values.size for group in groups))
     thorough = settings.effort != "fast"
     if endless:
-        # Each further pattern of gaps is more to learn, and a small source has less to teach.
-        steps = round(plan.network_steps * min(3, 0.85 * (len(endless) - 1) ** 0.65) * min(1, rows / 3_000) ** 0.5)
-        networks = [Perceptron(steps, plan.network_width, device, rate=0.012, decay=0.03, depth=3)]
+        steps = round(0.85 * plan.network_steps * min(1, rows / 3_000) ** 0.5)  # a small source has less to teach
+        network = Perceptron(steps, plan.network_width, device, rate=0.012, decay=0.03, depth=3)
+        # Beside several targets' generators a second one costs little, and it evens out the luck of the first.
+        networks = [network] * (2 if thorough and len(endless) > 2 else 1)
     else:
         steps = max(plan.network_steps // 4, min(plan.network_steps * 4, rows // 100))
         networks = [Perceptron(steps, plan.network_width, device, decay=min(3.0, 90 / rows**0.5))]

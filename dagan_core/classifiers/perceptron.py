@@ -29,7 +29,7 @@ class Perceptron:
     its weights over the steps, and keeps the average that does best on the tuning rows.
     """
 
-    steps: int  # at most
+    steps: int  # at most; with endless rows, for one target
     width: int
     device: torch.device
     rate: float = 0.007
@@ -52,12 +52,14 @@ class Perceptron:
         means = F.one_hot(owners) / torch.tensor(sizes, device=self.device)  # (batch, groups)
         keeper = None if endless else _Keeper(network, inputs, tuning, attention, int(source.training.sum()))
         batches = self._batches(groups, sizes, inputs, seeded([seed, 11]))
-        for step, (features, labels) in zip(range(1, self.steps + 1), batches, strict=False):
+        # Each further target's pattern of gaps is more to learn. The last group is the source.
+        steps = round(self.steps * np.clip((len(groups) - 1) ** 0.65, 1, 3.5)) if endless else self.steps
+        for step, (features, labels) in zip(range(1, steps + 1), batches, strict=False):
             losses = F.cross_entropy(network(features), labels, reduction="none") @ means
             loss = losses @ losses.new_tensor(attention.update(losses.detach().cpu().numpy()))
-            optimiser.step(loss, self.rate * (one_cycle(step / self.steps) if endless else min(1, step / 10)))
+            optimiser.step(loss, self.rate * (one_cycle(step / steps) if endless else min(1, step / 10)))
             used += features.abs().sum(0)
-            report(step / self.steps)
+            report(step / steps)
             if keeper and not keeper.improving(network, step):
                 break
         trained = _export(keeper.best if keeper else network, inputs, used.cpu().numpy() > 0)

@@ -10,7 +10,7 @@ from dagan_core import stages
 from dagan_core.datasets import Target
 from dagan_core.generators.adversarial import refine
 from dagan_core.generators.chain import Chain
-from dagan_core.generators.evidence import weigh
+from dagan_core.generators.evidence import Evidence, weigh
 from dagan_core.generators.mask import MaskGenerator
 from dagan_core.generators.masked import Completion, MaskedNetwork, train_masked
 from dagan_core.generators.mixtures import fit_mixture
@@ -141,6 +141,15 @@ def test_training_makes_every_tensor_on_the_device_it_is_given(pairing):
         chain = Chain(pairing.layout, *pairing.table(), random)
         mixture, _ = fit_mixture(chain, 2, replace(pairing.plan, sweeps=2), lambda: None)
         assert (chain.completed(mixture) >= 0).all()
+
+
+@pytest.mark.parametrize(("categories", "kind"), [("", "mixtures"), ("bcd", "network")])
+def test_mixtures_win_a_close_call_only_on_measurements(simulate, adapt, monkeypatch, categories, kind):
+    skills = {"network": 0.2, "mixtures": 0.19}
+    monkeypatch.setattr(Pairing, "weigh", lambda _, start: Evidence(skills[start.data.kind], 1.0))
+    table = simulate(300, 0)
+    table = table.assign(**{name: np.where(table[name] > 0, "high", "low") for name in categories})
+    assert adapt(table, table.assign(a=table["a"].where(table["a"] < 1)))[2].data.kind == kind
 
 
 @pytest.mark.parametrize(("sharpness", "credit"), [(1, 1.0), (2, 0.5)])

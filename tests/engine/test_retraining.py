@@ -1,13 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from dagan_core import InputError, stages
+from dagan_core.classifiers.blend import favour_networks
 from dagan_core.classifiers.boosting import Boosting
 from dagan_core.classifiers.groups import Attention
 from dagan_core.classifiers.search import vary
 from dagan_core.evaluation.metrics import log_loss
+from dagan_core.scoring.model import Vote
 from dagan_core.settings import MethodSettings
 
 
@@ -45,6 +49,14 @@ def test_gdro_follows_the_largest_loss_and_excess_the_one_furthest_above_its_flo
     assert Attention([1, 1], "gdro").update(losses).tolist() == [1, 0]
     assert Attention([1, 1], "excess", [0.6, 0.1]).update(losses).argmax() == 1
     assert Attention([3, 1]).update(losses).tolist() == [0.75, 0.25]
+
+
+def test_networks_gain_weight_only_where_augmented_rows_are_easy_to_tell_from_the_targets(sites):
+    model = sites[0]().model
+    members = {vote.member.kind: vote.member for vote in model.votes}
+    even = replace(model, votes=[Vote(members[kind], 0.5) for kind in ("network", "trees")])
+    for two_sample_auc, weights in (0.6, [1 / 2, 1 / 2]), (1.0, [2 / 3, 1 / 3]):
+        assert [vote.weight for vote in favour_networks(even, two_sample_auc).votes] == pytest.approx(weights)
 
 
 def test_effort_best_reports_its_trials_and_drops_those_past_the_time_limit(sites):

@@ -120,6 +120,13 @@ def test_a_sentinel_becomes_a_gap_and_is_named(batch, suite, sentinel, rows):
     assert f'column "weight" holds {sentinel}, far outside' in messages(checked.verdict.warnings)
 
 
+@pytest.mark.parametrize(("sentinel", "warned"), [(-999, False), (-1, True)])
+def test_the_warning_says_when_predictions_would_take_a_sentinel_for_a_number(batch, suite, sentinel, warned):
+    warnings = messages(check_batch(with_cells(batch, "weight", slice(10), sentinel), SCHEMA, suite).verdict.warnings)
+    assert "read as gaps" in warnings
+    assert ("Predictions take them for numbers" in warnings) == warned
+
+
 def test_a_repeated_value_near_the_range_stays_a_value(batch, suite):
     checked = check_batch(with_cells(batch, "age", slice(10), 99), SCHEMA, suite)
     assert (checked.rows.age == 99).sum() == 10
