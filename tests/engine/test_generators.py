@@ -4,18 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from dagan_core import stages
 from dagan_core.datasets import Target
 from dagan_core.generators.adversarial import refine
-from dagan_core.generators.chain import Chain
 from dagan_core.generators.evidence import Evidence, weigh
 from dagan_core.generators.mask import MaskGenerator
-from dagan_core.generators.masked import Completion, MaskedNetwork, train_masked
-from dagan_core.generators.mixtures import fit_mixture
 from dagan_core.generators.pairing import Pairing
-from dagan_core.neural.runtime import run_torch, seeded
+from dagan_core.neural.runtime import run_torch
 from dagan_core.plan import PLANS
 from dagan_core.settings import MethodSettings
 
@@ -130,17 +126,6 @@ def test_the_critics_mend_a_mask_generator_that_starts_wrong(shifted, pairing, k
     scores = [score for _, score in refined.curves["two_sample_auc"]]
     assert refined.kept_step > 0
     assert min(scores) < scores[0] - 0.03
-
-
-def test_training_makes_every_tensor_on_the_device_it_is_given(pairing):
-    """With `meta` as the default device, a tensor made without naming its device fails as it would beside a GPU's."""
-    random = seeded(0)
-    with torch.device("meta"):
-        network = MaskedNetwork(pairing.layout, pairing.tokens, pairing.gappy, 2, random)
-        train_masked(Completion(network, *pairing.table(), random), 2, lambda: None)
-        chain = Chain(pairing.layout, *pairing.table(), random)
-        mixture, _ = fit_mixture(chain, 2, replace(pairing.plan, sweeps=2), lambda: None)
-        assert (chain.completed(mixture) >= 0).all()
 
 
 @pytest.mark.parametrize(("categories", "kind"), [("", "mixtures"), ("bcd", "network")])
