@@ -6,7 +6,7 @@ rewrites the table in docs/evaluation.md. The gate sees no target label. The tes
 a promotion would have gained.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import permutations
 
 import numpy as np
@@ -66,15 +66,24 @@ def rows_of(name: str) -> Iterator[list[str]]:
     results = list(contests(fresh_case(name, 0)))
     for kind in (SEED, UNADAPTED):
         evaluations, gains = zip(*(result[1:] for result in results if result[0] == kind), strict=True)
-        promoted = (
-            f"{sum(decide(evaluation, GateSettings()).promoted for evaluation in judged)} of {len(evaluations)}"
+        promoted, unchecked = (
+            [
+                gain
+                for gain, evaluation in zip(gains, judged, strict=True)
+                if decide(evaluation, GateSettings()).promoted
+            ]
             for judged in (evaluations, map(without_allowance, evaluations))
         )
-        yield [name, kind, f"{min(gains):+.1%} to {max(gains):+.1%}", *promoted]
+        of_all = f"of {len(gains)}"
+        yield [name, kind, spread(gains), f"{len(promoted)} {of_all}", spread(promoted), f"{len(unchecked)} {of_all}"]
+
+
+def spread(gains: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{end(gains):+.1%}" for end in (min, max))) if gains else ""
 
 
 def main() -> None:
-    header = ["case", "champion", "true gain", "promoted", "with no allowance"]
+    header = ["case", "champion", "true gain", "promoted", "true gain of those", "promoted with no allowance"]
     written = table(header, (row for name in CASES for row in rows_of(name)))
     fill_blocks(ROOT / "docs" / "evaluation.md", {"gate": written})
     print(written)

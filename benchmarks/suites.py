@@ -11,7 +11,10 @@ from benchmarks.records import Key
 PEERS = ("unadapted", "copied_masks", "forest_impute", "miceforest", "gain")
 OBJECTIVES = ("erm", "gdro", "excess")
 ABLATIONS = ("no_selection", "no_adversarial", "no_coupling")
-ABLATED = ("adult-mnar-50", "eye-mcar-50", "eye-mar-50", "eye-mnar-50", "magic-mnar-50", "heart", "weather")
+ABLATED = (
+    *("adult-mnar-50", "eye-mcar-50", "eye-mar-50", "eye-mnar-50", "eye-mnar-50-overlap", "magic-mnar-50"),
+    *("heart", "weather", "sepsis"),
+)
 SEARCHED = ("adult-mnar-50", "eye-mar-50", "letter-mar-50", "heart")
 PUBLISHED_REAL = ("ipums", "okcupid")
 PAPER_RATES = (20, 50, 80)
@@ -54,11 +57,7 @@ def paper_grid(grid: str) -> str:
     return "-".join([grid, *map(str, PAPER_RATES)])
 
 
-_SEVERAL = [
-    Block(single_targets(RATES), ("separate",)),
-    Block(GRIDS, OBJECTIVES[:1]),
-    Block(GRIDS, OBJECTIVES[1:], once=True),
-]
+_SEVERAL = [Block(single_targets(RATES), ("separate",)), Block(GRIDS, OBJECTIVES)]
 SUITES = {
     "shift": Suite(
         "ten injected and five real shifts, beside the peers and the oracle",
