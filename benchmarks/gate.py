@@ -62,20 +62,19 @@ def without_allowance(evaluation: Evaluation) -> Evaluation:
     return evaluation.model_copy(update={"over_champion": evaluation.over_champion.model_copy(update={"allowance": 0})})
 
 
+def promotes(evaluation: Evaluation) -> bool:
+    return decide(evaluation, GateSettings()).promoted
+
+
 def rows_of(name: str) -> Iterator[list[str]]:
     results = list(contests(fresh_case(name, 0)))
     for kind in (SEED, UNADAPTED):
-        evaluations, gains = zip(*(result[1:] for result in results if result[0] == kind), strict=True)
-        promoted, unchecked = (
-            [
-                gain
-                for gain, evaluation in zip(gains, judged, strict=True)
-                if decide(evaluation, GateSettings()).promoted
-            ]
-            for judged in (evaluations, map(without_allowance, evaluations))
-        )
-        of_all = f"of {len(gains)}"
-        yield [name, kind, spread(gains), f"{len(promoted)} {of_all}", spread(promoted), f"{len(unchecked)} {of_all}"]
+        judged = [(evaluation, gain) for champion, evaluation, gain in results if champion == kind]
+        gains = [gain for _, gain in judged]
+        promoted = [gain for evaluation, gain in judged if promotes(evaluation)]
+        unchecked = sum(promotes(without_allowance(evaluation)) for evaluation, _ in judged)
+        of_all = f"of {len(judged)}"
+        yield [name, kind, spread(gains), f"{len(promoted)} {of_all}", spread(promoted), f"{unchecked} {of_all}"]
 
 
 def spread(gains: Sequence[float]) -> str:
