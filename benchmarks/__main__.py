@@ -14,7 +14,7 @@ from benchmarks.measure import measure_all
 from benchmarks.records import RESULTS, Key, Records
 from benchmarks.report import page
 from benchmarks.suites import SUITES, plan
-from dagan_core.cores import available_cores
+from dagan_core.fitting.cores import available_cores
 from dagan_core.scoring.errors import InputError
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 from sklearn import datasets
 
-from dagan_core.injection import Mechanism, Shift, inject, inject_shift
 from dagan_core.scoring.errors import InputError
+from dagan_core.synthetic.injection import Mechanism, Shift, inject, inject_shift
 
 ADULT_AND_EYE = (
     *("adult-mcar-50", "adult-mar-50", "adult-mnar-50", "adult-mnar-80"),

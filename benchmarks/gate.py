@@ -16,7 +16,7 @@ from benchmarks.records import ROOT
 from benchmarks.report.page import fill_blocks
 from benchmarks.report.view import table
 from dagan_core import stages
-from dagan_core.datasets import Source, Target
+from dagan_core.data.datasets import Source, Target
 from dagan_core.evaluation.comparison import evaluate
 from dagan_core.evaluation.gate import decide
 from dagan_core.evaluation.metrics import log_loss

@@ -13,7 +13,7 @@ from sklearn.impute import IterativeImputer
 
 from benchmarks.cases import Problem
 from benchmarks.scores import Answer
-from dagan_core.cores import available_cores
+from dagan_core.fitting.cores import available_cores
 
 MASK_COPIES = 8
 

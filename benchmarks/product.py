@@ -12,8 +12,8 @@ from benchmarks.cases import Problem
 from benchmarks.records import SCRATCH, engine_digest
 from benchmarks.scores import Answer
 from dagan_core import AdaptiveClassifier, stages
-from dagan_core.augmented import Augmented
-from dagan_core.datasets import Source, Target
+from dagan_core.data.augmented import Augmented
+from dagan_core.data.datasets import Source, Target
 from dagan_core.scoring.model import Model
 from dagan_core.settings import MethodSettings
 from dagan_core.tables import infer_schema

@@ -11,7 +11,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from dagan_core.cores import available_cores
+from dagan_core.fitting.cores import available_cores
 
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results"

@@ -20,7 +20,7 @@ from benchmarks.records import RESULTS, Key, Records, this_machine
 from benchmarks.report.page import fill_blocks
 from benchmarks.scores import Values
 from benchmarks.serving import PAGE
-from dagan_core.injection import inject
+from dagan_core.synthetic.injection import inject
 from dagan_core.tables.writing import write_table
 
 SUITE, LABEL, MILLION = "sizes", "outcome", 10**6

@@ -11,9 +11,9 @@ from dagan.cli.stages import show_rejected
 from dagan.cli.terminal import say, show_table, working
 
 if TYPE_CHECKING:
-    from dagan.tasks.promotion import Change
-    from dagan.tasks.registry import Registry, Version
-    from dagan.tasks.settings import RunSettings
+    from dagan.tasks.config.settings import RunSettings
+    from dagan.tasks.registry.promotion import Change
+    from dagan.tasks.registry.registry import Registry, Version
     from dagan.tasks.status import Status
 
 _MOST_VERSIONS = 15
@@ -27,11 +27,11 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Write a table's rows with the champion's `prediction` and one `proba_<class>` column for each class."""
-    from dagan.tasks.home import Home
-    from dagan.tasks.inputs import require_inputs
-    from dagan.tasks.mlflow_client import reaching_mlflow
     from dagan.tasks.predict import score_file
-    from dagan.tasks.registry import Registry
+    from dagan.tasks.registry.client import reaching_mlflow
+    from dagan.tasks.registry.registry import Registry
+    from dagan.tasks.runtime.files import require_inputs
+    from dagan.tasks.runtime.home import Home
 
     require_inputs(file)
     with working(), reaching_mlflow(Home.current()):
@@ -45,7 +45,7 @@ def predict(
 @taking(model_options)
 def status(settings: "RunSettings", as_json: Json = False) -> None:
     """Show the champion, each version with its reason, the targets, and the batches that were rejected."""
-    from dagan.tasks.home import Home
+    from dagan.tasks.runtime.home import Home
     from dagan.tasks.status import status_of
 
     with working():
@@ -63,7 +63,7 @@ def promote(
     as_json: Json = False,
 ) -> None:
     """Approve the challenger, making it champion."""
-    from dagan.tasks import promotion
+    from dagan.tasks.registry import promotion
 
     _move_champion(settings, lambda registry: promotion.promote(registry, version), as_json)
 
@@ -71,16 +71,16 @@ def promote(
 @taking(model_options)
 def rollback(settings: "RunSettings", as_json: Json = False) -> None:
     """Restore the previous champion. Later runs on the same data do not undo it."""
-    from dagan.tasks import promotion
+    from dagan.tasks.registry import promotion
 
     _move_champion(settings, promotion.roll_back, as_json)
 
 
 def _move_champion(settings: "RunSettings", move: "Callable[[Registry], Change]", as_json: bool) -> None:
     from dagan.deployments.session import announcing
-    from dagan.tasks.home import Home
-    from dagan.tasks.mlflow_client import reaching_mlflow
-    from dagan.tasks.registry import Registry
+    from dagan.tasks.registry.client import reaching_mlflow
+    from dagan.tasks.registry.registry import Registry
+    from dagan.tasks.runtime.home import Home
 
     home = Home.current()
     with working(), reaching_mlflow(home):

@@ -17,8 +17,8 @@ def clean(
     """Empty the cache, once no run is using it. Registered versions, reports and the inbox's records stay."""
     from rich.filesize import decimal
 
-    from dagan.tasks import cache
-    from dagan.tasks.home import Home
+    from dagan.tasks.cache import eviction as cache
+    from dagan.tasks.runtime.home import Home
 
     with working():
         cleaned = cache.clean(Home.current(), keep * cache.GIGABYTE)

@@ -12,7 +12,7 @@ from dagan.cli.terminal import say, show_table
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dagan.tasks.user_model import UserModel
+    from dagan.tasks.registry.user_model import UserModel
     from dagan_core.scoring.model import Model
 
 _NAME = "demo"
@@ -24,12 +24,12 @@ def demo(
     effort: Annotated[Literal["fast", "default", "best"], Option(help="As for `dagan run`.")] = "default",
 ) -> None:
     """Simulate a research hospital and three clinics, run the real flow, and show the true accuracy it gained."""
-    from dagan.tasks.champion import RegisteredVersion
-    from dagan.tasks.config import resolved
-    from dagan.tasks.home import Home
-    from dagan.tasks.registry import Registry
-    from dagan.tasks.settings import RunSettings
-    from dagan_core.simulation import simulate_hospitals
+    from dagan.tasks.config.file import resolved
+    from dagan.tasks.config.settings import RunSettings
+    from dagan.tasks.registry.loading import RegisteredVersion
+    from dagan.tasks.registry.registry import Registry
+    from dagan.tasks.runtime.home import Home
+    from dagan_core.synthetic.simulation import simulate_hospitals
     from dagan_core.tables.writing import write_table
 
     load_settings(home, None)

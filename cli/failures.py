@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from dagan.cli.terminal import printable
-from dagan.tasks.errors import ServiceError
+from dagan.tasks.runtime.errors import ServiceError
 from dagan_core.scoring.errors import InputError
 
 REFUSED, FAILED = 2, 1
@@ -42,7 +42,7 @@ def _describe(error: Exception) -> str:
         return "There is not enough memory for these tables. Use a sample of their rows, or a larger machine."
     if isinstance(error, PermissionError):
         return f"{error.filename}: {error.strerror}."
-    from dagan.tasks.home import Home
+    from dagan.tasks.runtime.home import Home
 
     summary = f"{type(error).__name__}: {error}"
     try:

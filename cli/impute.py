@@ -8,7 +8,7 @@ from dagan.cli.options import Json, table_options, taking
 from dagan.cli.terminal import say, show_table, working
 
 if TYPE_CHECKING:
-    from dagan.tasks.imputation_settings import Imputed, ImputeSettings
+    from dagan.tasks.impute.result import Imputed, ImputeSettings
     from dagan_core.tables.settings import TableSettings
 
 
@@ -48,9 +48,9 @@ def impute(
 
     Example: dagan impute products.csv --out filled.csv --column color --min-precision 0.95
     """
-    from dagan.tasks.config import checked
-    from dagan.tasks.imputation_settings import ImputerSettings, ImputeSettings
-    from dagan.tasks.inputs import require_inputs
+    from dagan.tasks.config.file import checked
+    from dagan.tasks.impute.result import ImputerSettings, ImputeSettings
+    from dagan.tasks.runtime.files import require_inputs
     from dagan_core.tables.writing import check_writable
 
     chosen = {"columns": columns or [], "inputs": inputs or [], "min_precision": min_precision, "seed": seed}
@@ -77,8 +77,8 @@ def impute(
 
 def _run_flow(settings: "ImputeSettings") -> "Imputed":
     from dagan.deployments.session import prefect_session
-    from dagan.tasks.cache import using_cache
-    from dagan.tasks.home import Home
+    from dagan.tasks.cache.eviction import using_cache
+    from dagan.tasks.runtime.home import Home
 
     def meanwhile() -> None:
         from dagan.flows.impute import validate_ahead
@@ -92,8 +92,8 @@ def _run_flow(settings: "ImputeSettings") -> "Imputed":
 
 
 def _fill_only(settings: "ImputeSettings") -> "Imputed":
-    from dagan.tasks import progress
-    from dagan.tasks.imputation import fill, fit, quality_of, validate
+    from dagan.tasks.impute.stages import fill, fit, quality_of, validate
+    from dagan.tasks.runtime import progress
     from dagan_core.tables.reading import read_table
     from dagan_core.tables.writing import write_table
 

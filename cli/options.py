@@ -12,7 +12,7 @@ from typer import Option
 from dagan_core.scoring.errors import InputError
 
 if TYPE_CHECKING:
-    from dagan.tasks.settings import RunSettings
+    from dagan.tasks.config.settings import RunSettings
     from dagan_core.tables.settings import TableSettings
 
 Command = Callable[..., None]
@@ -153,8 +153,8 @@ def load_settings(home: Path | None, config: Path | None, **options: Any) -> "Ru
 
     The home and the file go into the environment, where flows and their child processes find them.
     """
-    from dagan.tasks.config import CONFIG_VARIABLE, settings_with
-    from dagan.tasks.home import HOME_VARIABLE
+    from dagan.tasks.config.file import CONFIG_VARIABLE, settings_with
+    from dagan.tasks.runtime.home import HOME_VARIABLE
 
     for variable, given in ((HOME_VARIABLE, home), (CONFIG_VARIABLE, config)):
         if path := given or os.environ.get(variable):

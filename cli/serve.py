@@ -9,7 +9,7 @@ from dagan.cli.options import run_options, taking
 from dagan.cli.terminal import say
 
 if TYPE_CHECKING:
-    from dagan.tasks.settings import RunSettings
+    from dagan.tasks.config.settings import RunSettings
 
 
 @taking(run_options)
@@ -25,7 +25,7 @@ def serve(
     If PREFECT_API_URL or MLFLOW_TRACKING_URI names a server, that one is used. Ctrl-C or SIGTERM stops everything.
     """
     from dagan.deployments import serve as service
-    from dagan.tasks.home import Home
+    from dagan.tasks.runtime.home import Home
 
     def ready(addresses: service.Addresses) -> None:
         watch = settings.watch

@@ -12,8 +12,8 @@ from dagan.cli.options import Json, run_options, taking
 from dagan.cli.terminal import say, show_table, working
 
 if TYPE_CHECKING:
-    from dagan.tasks.result import Rejected, RunResult
-    from dagan.tasks.settings import RunSettings
+    from dagan.tasks.config.settings import RunSettings
+    from dagan.tasks.report.result import Rejected, RunResult
 
 _MOST_COLUMNS = 30
 
@@ -43,8 +43,8 @@ def validate(
     with run_flow("validate_targets", settings) as inspection:
         data = inspection.data
         if save_suite:
-            from dagan.tasks.home import replace_text
-            from dagan.tasks.validate import SUITE
+            from dagan.tasks.runtime.home import replace_text
+            from dagan.tasks.validate.batches import SUITE
 
             replace_text(save_suite, data.rules.suite.read(SUITE).decode())
     if as_json:
@@ -103,7 +103,7 @@ def augment(
 
     With several targets the table holds one copy of the source for each, named in the column `dagan_target`.
     """
-    from dagan.tasks.home import Home, slug
+    from dagan.tasks.runtime.home import Home, slug
     from dagan_core.tables.writing import check_writable
 
     out = out or Home.current().folder("augmented") / f"{slug(settings.model)}.parquet"
@@ -128,12 +128,12 @@ def run_flow(name: str, settings: "RunSettings") -> Iterator[Any]:
     The cache entries that its result refers to are safe from cleaning until the block ends.
     """
     from dagan.deployments.session import prefect_session
-    from dagan.tasks.cache import using_cache
-    from dagan.tasks.home import Home
-    from dagan.tasks.inputs import require_inputs
+    from dagan.tasks.cache.eviction import using_cache
+    from dagan.tasks.runtime.files import require_inputs
+    from dagan.tasks.runtime.home import Home
 
     def meanwhile() -> None:
-        from dagan.flows.validation import read_ahead
+        from dagan.tasks.validate.run import read_ahead
 
         read_ahead(settings, registering=name == "retrain")
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dagan_core.estimator import AdaptiveClassifier
     from dagan_core.imputation import Imputer
-    from dagan_core.injection import inject, inject_shift
     from dagan_core.scoring.errors import InputError
-    from dagan_core.simulation import simulate_hospitals
+    from dagan_core.synthetic.injection import inject, inject_shift
+    from dagan_core.synthetic.simulation import simulate_hospitals
 
 __all__ = ["AdaptiveClassifier", "Imputer", "InputError", "inject", "inject_shift", "simulate_hospitals"]
 

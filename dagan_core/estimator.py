@@ -1,7 +1,6 @@
 """The whole method as one scikit-learn classifier."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
@@ -12,9 +11,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dagan_core import stages
-from dagan_core.augmented import Augmented
-from dagan_core.cores import available_cores
-from dagan_core.datasets import Source, Target
+from dagan_core.data.datasets import Source, Target
 from dagan_core.evaluation.comparison import evaluate
 from dagan_core.scoring.errors import InputError
 from dagan_core.settings import Device, Effort, Method, MethodSettings, Objective
@@ -83,19 +80,9 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         source = Source.prepare(frame, infer_schema(frame, label, table))
         prepared = self._prepare(source, {} if targets is None else targets)
 
-        def adapt(target: Target) -> tuple[stages.AnyGenerators, Augmented]:
-            generators = stages.train_generators(source, target, settings)
-            return generators, stages.augment(generators, source, target, settings)
-
-        with ThreadPoolExecutor(available_cores() + 1) as pool:
-            fitting = pool.submit(stages.fit_unadapted, source, settings, self.estimator)
-            adapted = dict(zip(prepared, pool.map(adapt, prepared.values()), strict=True))
-        generators = {name: pair for name, (pair, _) in adapted.items()}
-        augmented = {name: rows for name, (_, rows) in adapted.items()}
-        self.unadapted_ = fitting.result()
-        candidate = stages.retrain(source, prepared, generators, augmented, self.unadapted_, settings, self.estimator)
-        self.model_, self.classes_ = candidate.model, candidate.model.classes
-        self.evaluation_ = evaluate(source, prepared, augmented, self.model_, self.unadapted_, None, settings.seed)
+        made = stages.adapt(source, prepared, settings, self.estimator)
+        self.model_, self.unadapted_, self.classes_ = made.candidate.model, made.unadapted, made.candidate.model.classes
+        self.evaluation_ = evaluate(source, prepared, made.augmented, self.model_, self.unadapted_, None, settings.seed)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -1,9 +1,72 @@
 """The stages that both the flow and `AdaptiveClassifier` call. The same inputs and seed give the same result.
 
-They may be called from several threads at once: their work runs on the shared workers of `dagan_core.cores`.
+They may be called from several threads at once: their work runs on the shared workers of `dagan_core.fitting.cores`.
 """
 
-from dagan_core.classifiers.retraining import Candidate, fit_unadapted, retrain
-from dagan_core.methods import AnyGenerators, augment, load_generators, train_generators
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-__all__ = ["AnyGenerators", "Candidate", "augment", "fit_unadapted", "load_generators", "retrain", "train_generators"]
+from dagan_core import paper
+from dagan_core.data.augmented import Augmented
+from dagan_core.data.datasets import Source, Target
+from dagan_core.fitting.cores import available_cores
+from dagan_core.fitting.progress import Progress
+from dagan_core.generators import augmentation, training
+from dagan_core.generators.trained import Generators
+from dagan_core.learners.retraining import Candidate, fit_unadapted, retrain
+from dagan_core.neural.runtime import run_torch
+from dagan_core.scoring.model import Model
+from dagan_core.settings import MethodSettings
+
+__all__ = ["Adaptation", "adapt", "augment", "fit_unadapted", "load_generators", "retrain", "train_generators"]
+
+AnyGenerators = Generators | paper.PaperGenerators
+
+
+def train_generators(
+    source: Source, target: Target, settings: MethodSettings, progress: Progress = None
+) -> AnyGenerators:
+    """Train the mask GAN and the data GAN. They never see the target's labels."""
+    if settings.method == "paper":
+        return run_torch([lambda: paper.train_generators(source, target, settings, progress)])[0]
+    return training.train_generators(source, target, settings, progress)
+
+
+def load_generators(folder: Path) -> AnyGenerators:
+    return Generators.load(folder) if (folder / "generators.json").exists() else paper.PaperGenerators.load(folder)
+
+
+def augment(generators: AnyGenerators, source: Source, target: Target, settings: MethodSettings) -> Augmented:
+    """Complete the source and mask it again like the target."""
+    if isinstance(generators, Generators):
+        return augmentation.augment(generators, source, target, settings)
+    return run_torch([lambda: generators.augment(source, target, settings)])[0]
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """What the stages made, by the name of each target where there is one for each."""
+
+    generators: dict[str, AnyGenerators]
+    augmented: dict[str, Augmented]
+    unadapted: Model
+    candidate: Candidate
+
+
+def adapt(source: Source, targets: Mapping[str, Target], settings: MethodSettings, estimator: Any = None) -> Adaptation:
+    """Every stage up to retraining, in this process. `estimator` is a user's own, in place of the built-in one."""
+
+    def for_target(target: Target) -> tuple[AnyGenerators, Augmented]:
+        generators = train_generators(source, target, settings)
+        return generators, augment(generators, source, target, settings)
+
+    with ThreadPoolExecutor(available_cores() + 1) as pool:
+        fitting = pool.submit(fit_unadapted, source, settings, estimator)
+        made = dict(zip(targets, pool.map(for_target, targets.values()), strict=True))
+    generators = {name: trained for name, (trained, _) in made.items()}
+    augmented, unadapted = {name: rows for name, (_, rows) in made.items()}, fitting.result()
+    candidate = retrain(source, targets, generators, augmented, unadapted, settings, estimator)
+    return Adaptation(generators, augmented, unadapted, candidate)

@@ -15,9 +15,9 @@ from dagan.flows.champion import promote, roll_back, score_batch
 from dagan.flows.impute import impute
 from dagan.flows.retrain import retrain
 from dagan.flows.watch import watch_inbox
-from dagan.tasks.events import BATCH_ARRIVED
-from dagan.tasks.home import slug
-from dagan.tasks.settings import RunSettings
+from dagan.tasks.config.settings import RunSettings
+from dagan.tasks.runtime.events import BATCH_ARRIVED
+from dagan.tasks.runtime.home import slug
 
 
 def deployments(settings: RunSettings) -> list[RunnerDeployment]:

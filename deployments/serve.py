@@ -11,16 +11,16 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from dagan.deployments.servers import Child, free_address, mlflow_server, prefect_server, tethered
+from dagan.deployments.servers import Child, free_address, mlflow_server, prefect_server, supervised
 from dagan.deployments.session import confirm_reachable, use_own_server
-from dagan.tasks.cache import using_cache
-from dagan.tasks.config import current_config
-from dagan.tasks.errors import ServiceError
-from dagan.tasks.home import Home
-from dagan.tasks.inputs import require_inbox
-from dagan.tasks.mlflow_client import connect, is_server, tracking_uri, without_password
-from dagan.tasks.serving import Serving
-from dagan.tasks.settings import RunSettings
+from dagan.tasks.cache.eviction import using_cache
+from dagan.tasks.config.file import current_config
+from dagan.tasks.config.settings import RunSettings
+from dagan.tasks.registry.client import connect, is_server, tracking_uri, without_password
+from dagan.tasks.runtime.errors import ServiceError
+from dagan.tasks.runtime.files import require_inbox
+from dagan.tasks.runtime.home import Home
+from dagan.tasks.runtime.serving import Serving
 from dagan_core.scoring.errors import InputError
 
 
@@ -83,7 +83,7 @@ def _start_runner(stack: ExitStack, settings: RunSettings) -> Child:
     arguments = ["dagan.deployments.runner", settings.model_dump_json(), str(started)]
     # Failures belong in the service's own log; the rest is in the UI.
     environment = dict(os.environ) | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR"}
-    runner = stack.enter_context(tethered("The flow runner", arguments, environment, started.exists, None))
+    runner = stack.enter_context(supervised("The flow runner", arguments, environment, started.exists, None))
     runner.wait()
     return runner
 
@@ -92,7 +92,7 @@ def _check_inputs(settings: RunSettings) -> None:
     """Refuse now what would otherwise fail every check of the inbox."""
     from prefect.schedules import Cron
 
-    from dagan.flows.validation import read_source_now
+    from dagan.tasks.validate.run import read_source_now
 
     with using_cache(Home.current()):
         read_source_now(settings)

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from dagan.deployments.tether import GRACE_SECONDS
-from dagan.tasks.errors import ServiceError
-from dagan.tasks.home import Home
-from dagan.tasks.mlflow_client import tracking_uri
+from dagan.deployments.supervised_child import GRACE_SECONDS
+from dagan.tasks.registry.client import tracking_uri
+from dagan.tasks.runtime.errors import ServiceError
+from dagan.tasks.runtime.home import Home
 
 LOOPBACK = "127.0.0.1"
 _STARTUP_SECONDS = 300
@@ -92,7 +92,7 @@ def prefect_server(home: Home, url: str, temporary: bool) -> AbstractContextMana
     arguments = ["uvicorn", "--factory", "prefect.server.api.server:create_app", "--host", LOOPBACK]
     arguments += ["--port", str(port), "--log-level", "warning", "--timeout-graceful-shutdown", "3"]
     environment, log = defaults | dict(os.environ) | fixed, home.folder("logs") / "prefect-server.log"
-    return tethered("Prefect's server", arguments, environment, lambda: answers(f"{url}/api/health"), log)
+    return supervised("Prefect's server", arguments, environment, lambda: answers(f"{url}/api/health"), log)
 
 
 def mlflow_server(home: Home, url: str) -> AbstractContextManager[Child]:
@@ -103,11 +103,11 @@ def mlflow_server(home: Home, url: str) -> AbstractContextManager[Child]:
     arguments = ["mlflow", "server", "--host", LOOPBACK, "--port", str(urlsplit(url).port), "--workers", "1"]
     arguments += ["--artifacts-destination", home.folder("mlartifacts").as_uri(), "--uvicorn-opts=--no-access-log"]
     environment, log = defaults | dict(os.environ) | fixed, home.folder("logs") / "mlflow-server.log"
-    return tethered("MLflow's server", arguments, environment, lambda: answers(f"{url}/health"), log)
+    return supervised("MLflow's server", arguments, environment, lambda: answers(f"{url}/health"), log)
 
 
 @contextmanager
-def tethered(
+def supervised(
     name: str, arguments: list[str], environment: dict[str, str], is_ready: Callable[[], bool], log: Path | None
 ) -> Iterator[Child]:
     """Run `python -m <arguments>` until the block ends, or this process does."""
@@ -117,7 +117,7 @@ def tethered(
         # In a session of its own, a server survives Ctrl-C long enough to record how the run ended.
         # -P keeps the working folder off the import path, where a user's `mlflow/` would hide the library.
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "dagan.deployments.tether", *arguments],
+            [sys.executable, "-P", "-m", "dagan.deployments.supervised_child", *arguments],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,

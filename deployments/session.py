@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from dagan.deployments.servers import LOOPBACK, free_address, prefect_server
-from dagan.tasks import progress
-from dagan.tasks.errors import ServiceError
-from dagan.tasks.home import Home
-from dagan.tasks.mlflow_client import without_password
-from dagan.tasks.privacy import OWN_SERVER_VARIABLE
-from dagan.tasks.serving import Serving
+from dagan.tasks.config.privacy import OWN_SERVER_VARIABLE
+from dagan.tasks.registry.client import without_password
+from dagan.tasks.runtime import progress
+from dagan.tasks.runtime.errors import ServiceError
+from dagan.tasks.runtime.home import Home
+from dagan.tasks.runtime.serving import Serving
 
 
 def use_own_server(home: Home, url: str) -> None:

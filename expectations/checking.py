@@ -13,11 +13,11 @@ from dagan.expectations.running import OF_HEADER, Failure, run_expectations
 from dagan.expectations.sentinels import find_sentinels
 from dagan.expectations.suite import CENTRAL, CENTRAL_QUANTILES, OVERLAP, TYPE, UNIT, load_suite
 from dagan.expectations.verdict import Finding, Verdict
-from dagan_core.cores import run_together
-from dagan_core.scoring.cells import cell_text, distinct, quote
-from dagan_core.scoring.column import Reading
+from dagan_core.fitting.cores import run_together
 from dagan_core.scoring.encoding import NINES
 from dagan_core.scoring.errors import InputError
+from dagan_core.scoring.parsing.cells import cell_text, distinct, quote
+from dagan_core.scoring.parsing.column import Reading
 from dagan_core.scoring.schema import Column, Label, Schema
 
 # These see which columns the batch has and what its cells were. All others see coerced values.

@@ -9,8 +9,8 @@ import pandas as pd
 from dagan.expectations import suite
 from dagan.expectations.running import EXAMPLES, Failure
 from dagan.expectations.verdict import Finding
-from dagan_core.scoring.cells import cell_text, quote, row_name
-from dagan_core.scoring.headers import list_names
+from dagan_core.scoring.parsing.cells import cell_text, quote, row_name
+from dagan_core.scoring.parsing.headers import list_names
 from dagan_core.scoring.schema import Column
 
 

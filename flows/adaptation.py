@@ -1,21 +1,21 @@
 """The pipeline, from validated tables to a registered version."""
 
-from dagan.flows.validation import Validated
 from dagan.tasks.augment import augment_source
-from dagan.tasks.config import current_config
+from dagan.tasks.cache.stage import Pending, finished, was_computed
+from dagan.tasks.config.file import current_config
+from dagan.tasks.config.privacy import rows_must_stay
+from dagan.tasks.config.settings import RunSettings
 from dagan.tasks.evaluate import evaluate_candidate
-from dagan.tasks.generators import train_generators
-from dagan.tasks.home import Home
-from dagan.tasks.privacy import rows_must_stay
 from dagan.tasks.profile import profile_target
-from dagan.tasks.publish import Work, publish
-from dagan.tasks.register import register, rival_of
-from dagan.tasks.registry import Registry
-from dagan.tasks.result import RunResult
+from dagan.tasks.register import incumbent_of, register
+from dagan.tasks.registry.registry import Registry
+from dagan.tasks.registry.tracking import tracked_run
+from dagan.tasks.report.publish import Work, publish
+from dagan.tasks.report.result import RunResult
 from dagan.tasks.retrain import fit_unadapted, retrain_classifier
-from dagan.tasks.settings import RunSettings
-from dagan.tasks.stage import Pending, finished, was_computed
-from dagan.tasks.tracking import tracked_run
+from dagan.tasks.runtime.home import Home
+from dagan.tasks.train_generators import train_generators
+from dagan.tasks.validate.run import Validated
 from dagan_core.settings import MethodSettings
 
 _RETRAINING_ONLY = {"objective"}
@@ -36,7 +36,7 @@ def adapt(settings: RunSettings, data: Validated, causes: list[str]) -> RunResul
         candidate = retrain_classifier(data.source, data.targets, generators, augmented, unadapted, method, estimator)
 
         with registry.lock():
-            rival = rival_of(registry, candidate)
+            rival = incumbent_of(registry, candidate)
             evaluation = evaluate_candidate(
                 data.source, data.targets, augmented, candidate, unadapted, rival, method.seed, rows_must_stay()
             )

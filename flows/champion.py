@@ -2,20 +2,20 @@
 
 from prefect import flow
 
-from dagan.flows.failure import announce_failure
-from dagan.tasks import promotion
-from dagan.tasks.artifacts import show
-from dagan.tasks.config import settings_with
-from dagan.tasks.home import Home
-from dagan.tasks.mlflow_client import reaching_mlflow
+from dagan.flows.execution.failure import emit_failure
+from dagan.tasks.config.file import settings_with
+from dagan.tasks.config.privacy import rows_must_stay, withholding_cells
 from dagan.tasks.predict import Scored, score_file
-from dagan.tasks.privacy import rows_must_stay, withholding_cells
-from dagan.tasks.promotion import Change
-from dagan.tasks.registry import Registry
-from dagan.tasks.tracking import TrackedRun, tracked_run
+from dagan.tasks.registry import promotion
+from dagan.tasks.registry.client import reaching_mlflow
+from dagan.tasks.registry.promotion import Change
+from dagan.tasks.registry.registry import Registry
+from dagan.tasks.registry.tracking import TrackedRun, tracked_run
+from dagan.tasks.runtime.artifacts import show
+from dagan.tasks.runtime.home import Home
 
 
-@flow(name="score-batch", on_failure=[announce_failure], on_crashed=[announce_failure])
+@flow(name="score-batch", on_failure=[emit_failure], on_crashed=[emit_failure])
 def score_batch(file: str, out: str, name: str = "") -> Scored:
     """Add the champion's predictions to a table.
 
@@ -36,7 +36,7 @@ def score_batch(file: str, out: str, name: str = "") -> Scored:
     return scored
 
 
-@flow(name="promote", on_failure=[announce_failure], on_crashed=[announce_failure])
+@flow(name="promote", on_failure=[emit_failure], on_crashed=[emit_failure])
 def promote(name: str = "", version: int = 0) -> Change:
     """Approve the challenger, making it champion.
 
@@ -49,7 +49,7 @@ def promote(name: str = "", version: int = 0) -> Change:
         return _recorded(run, promotion.promote(registry, version or None))
 
 
-@flow(name="roll-back", on_failure=[announce_failure], on_crashed=[announce_failure])
+@flow(name="roll-back", on_failure=[emit_failure], on_crashed=[emit_failure])
 def roll_back(name: str = "") -> Change:
     """Restore the previous champion. Later checks of the inbox do not undo it.
 

@@ -2,22 +2,22 @@
 
 from prefect import flow
 
-from dagan.flows.failure import announce_failure
-from dagan.tasks.config import current_store
-from dagan.tasks.home import Home
-from dagan.tasks.imputation import Notes, evaluate_imputer, fill, fit_imputer, load_imputer, validate_table
-from dagan.tasks.imputation_settings import Imputed, ImputeSettings, Quality
-from dagan.tasks.imputer_registry import record_run, register_imputer
-from dagan.tasks.inputs import InputFile, require_inputs
-from dagan.tasks.privacy import rows_must_stay, withholding_cells
-from dagan.tasks.registry import Registry
-from dagan.tasks.sole_run import sole_run
-from dagan.tasks.tracking import tracked_run
+from dagan.flows.execution.failure import emit_failure
+from dagan.flows.execution.run_lock import run_lock
+from dagan.tasks.config.file import current_store
+from dagan.tasks.config.privacy import rows_must_stay, withholding_cells
+from dagan.tasks.impute.register import record_run, register_imputer
+from dagan.tasks.impute.result import Imputed, ImputeSettings, Quality
+from dagan.tasks.impute.stages import Notes, evaluate_imputer, fill, fit_imputer, load_imputer, validate_table
+from dagan.tasks.registry.registry import Registry
+from dagan.tasks.registry.tracking import tracked_run
+from dagan.tasks.runtime.files import InputFile, require_inputs
+from dagan.tasks.runtime.home import Home
 from dagan_core.tables.reading import read_table
 from dagan_core.tables.writing import check_writable, write_table
 
 
-@flow(name="impute", on_failure=[announce_failure], on_crashed=[announce_failure])
+@flow(name="impute", on_failure=[emit_failure], on_crashed=[emit_failure])
 def impute(settings: ImputeSettings) -> Imputed:
     """Validate a table, fit and evaluate an imputer, fill the table's gaps, and register the imputer."""
     settings, home = settings.anchored(), Home.current()
@@ -25,7 +25,7 @@ def impute(settings: ImputeSettings) -> Imputed:
     check_writable(settings.out)
     file, train = InputFile.at(settings.file), InputFile.at(settings.train or settings.file)
     with withholding_cells(rows_must_stay(), "Impute"):
-        with sole_run(home, settings.model), tracked_run(home, settings.model) as run:
+        with run_lock(home, settings.model), tracked_run(home, settings.model) as run:
             registry = Registry(home, settings.model)
             registry.require_kind("imputer")
             validated = validate_table(file, train, settings.imputer, settings.table)

@@ -11,18 +11,18 @@ from prefect.runtime import deployment, flow_run
 from prefect.states import Completed
 
 from dagan.flows.adaptation import adapt
-from dagan.flows.failure import announce_failure
-from dagan.flows.survey import Plan, note_training, survey
-from dagan.flows.task_runner import task_runner
-from dagan.flows.validation import validate
-from dagan.tasks.artifacts import show
-from dagan.tasks.config import current_config, resolved
-from dagan.tasks.events import announce
-from dagan.tasks.home import Home
-from dagan.tasks.inbox import Listing, scan, scan_whole_files
-from dagan.tasks.inbox_state import InboxState
-from dagan.tasks.settings import FROM_CONFIG, RunSettings
-from dagan.tasks.sole_run import sole_run
+from dagan.flows.execution.failure import emit_failure
+from dagan.flows.execution.run_lock import run_lock
+from dagan.flows.execution.task_runner import task_runner
+from dagan.tasks.config.file import current_config, resolved
+from dagan.tasks.config.settings import FROM_CONFIG, RunSettings
+from dagan.tasks.inbox.plan import InboxPlan, note_training, scan_inbox
+from dagan.tasks.inbox.scan import Listing, scan, scan_whole_files
+from dagan.tasks.inbox.state import InboxState
+from dagan.tasks.runtime.artifacts import show
+from dagan.tasks.runtime.events import emit
+from dagan.tasks.runtime.home import Home
+from dagan.tasks.validate.run import validate
 
 IDLE, CHECKED, RETRAINED = "Idle", "Checked", "Retrained"
 
@@ -32,8 +32,8 @@ IDLE, CHECKED, RETRAINED = "Idle", "Checked", "Retrained"
     task_runner=task_runner(),
     retries=1,
     retry_delay_seconds=10,
-    on_failure=[announce_failure],
-    on_crashed=[announce_failure],
+    on_failure=[emit_failure],
+    on_crashed=[emit_failure],
 )
 def watch_inbox(settings: RunSettings = FROM_CONFIG) -> State:
     """Check the inbox's new batches. Retrain for a new target, new labels, a shift, or another source or settings."""
@@ -71,8 +71,8 @@ def _deal_with(settings: RunSettings, listing: Listing) -> State:
     home = Home.current()
     succeeded = False
     try:
-        with sole_run(home, settings.model):
-            plan = survey(settings, listing)
+        with run_lock(home, settings.model):
+            plan = scan_inbox(settings, listing)
             outcome = _train(settings, plan) if plan.causes else _report_check(settings, plan)
         succeeded = True
         return outcome
@@ -83,7 +83,7 @@ def _deal_with(settings: RunSettings, listing: Listing) -> State:
             state.write(home.records(settings.model))
 
 
-def _train(settings: RunSettings, plan: Plan) -> State:
+def _train(settings: RunSettings, plan: InboxPlan) -> State:
     get_run_logger().info("Retraining. %s.", "; ".join(plan.causes))
     data = validate(settings, plan.files, plan.rules)
     result = adapt(settings, data, plan.causes)
@@ -91,7 +91,7 @@ def _train(settings: RunSettings, plan: Plan) -> State:
     return Completed(name=RETRAINED, message=result.headline)
 
 
-def _report_check(settings: RunSettings, plan: Plan) -> State:
+def _report_check(settings: RunSettings, plan: InboxPlan) -> State:
     from dagan.tasks.report import escape_markdown
 
     if not plan.news:
@@ -113,7 +113,7 @@ def _announce_silence(settings: RunSettings) -> None:
         state = _state(settings)
         if names := state.newly_silent(hours):
             for name in names:
-                announce("target.silent", settings.model, target=name, last_batch=str(state.targets[name].last_arrival))
+                emit("target.silent", settings.model, target=name, last_batch=str(state.targets[name].last_arrival))
             state.write(home.records(settings.model))
 
 

@@ -2,20 +2,22 @@
 
 from pathlib import Path
 
-from dagan.tasks.stage import stage
-from dagan.tasks.store import Entry
-from dagan_core.profile.results import GapMap
+from dagan.tasks.cache.stage import stage
+from dagan.tasks.cache.store import Entry
+from dagan_core.profile.results import MissingnessMap
 from dagan_core.settings import MethodSettings
 
 
 @stage("Augment")
-def augment_source(folder: Path, generators: Entry, source: Entry, target: Entry, settings: MethodSettings) -> GapMap:
+def augment_source(
+    folder: Path, generators: Entry, source: Entry, target: Entry, settings: MethodSettings
+) -> MissingnessMap:
     """Complete the source's rows, and give them the target's gaps."""
-    from dagan_core import methods
-    from dagan_core.datasets import Source, Target
-    from dagan_core.profile.gap_map import map_gaps
+    from dagan_core import stages
+    from dagan_core.data.datasets import Source, Target
+    from dagan_core.profile.missingness_map import map_missingness
 
     rows = source.load(Source.load)
-    augmented = methods.augment(generators.load(methods.load_generators), rows, target.load(Target.load), settings)
+    augmented = stages.augment(generators.load(stages.load_generators), rows, target.load(Target.load), settings)
     augmented.save(folder)
-    return map_gaps(augmented.frame(rows)[rows.schema.names])
+    return map_missingness(augmented.frame(rows)[rows.schema.names])

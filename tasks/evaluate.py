@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from dagan.tasks.champion import RegisteredVersion
-from dagan.tasks.stage import stage
-from dagan.tasks.store import Entry, load_each
+from dagan.tasks.cache.stage import stage
+from dagan.tasks.cache.store import Entry, load_each
+from dagan.tasks.registry.loading import RegisteredVersion
 from dagan_core.evaluation.results import Evaluation
 from dagan_core.scoring.errors import InputError
 
@@ -22,8 +22,8 @@ def evaluate_candidate(
     private: bool,
 ) -> Evaluation:
     """Compare the three models on held-out rows re-masked like each target, and on any labels that targets have."""
-    from dagan_core.augmented import Augmented
-    from dagan_core.datasets import Source, Target
+    from dagan_core.data.augmented import Augmented
+    from dagan_core.data.datasets import Source, Target
     from dagan_core.evaluation.comparison import evaluate
     from dagan_core.scoring.model import Model
 

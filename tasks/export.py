@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from dagan.tasks.store import Entry
-from dagan_core.augmented import Augmented
-from dagan_core.datasets import Source
+from dagan.tasks.cache.store import Entry
+from dagan_core.data.augmented import Augmented
+from dagan_core.data.datasets import Source
 from dagan_core.tables.writing import write_table
 
 TARGET_COLUMN = "dagan_target"

@@ -9,12 +9,12 @@ import pandas as pd
 from pydantic import BaseModel
 from threadpoolctl import threadpool_limits
 
-from dagan.tasks import progress
-from dagan.tasks.champion import champion_of
-from dagan.tasks.registry import Registry
-from dagan_core.cores import available_cores
+from dagan.tasks.registry.loading import champion_of
+from dagan.tasks.registry.registry import Registry
+from dagan.tasks.runtime import progress
+from dagan_core.fitting.cores import available_cores
 from dagan_core.scoring.model import Model
-from dagan_core.tables.files import naming
+from dagan_core.tables.files import prefix_errors
 from dagan_core.tables.reading import read_chunks
 from dagan_core.tables.settings import TableSettings
 from dagan_core.tables.writing import check_writable, write_table
@@ -41,12 +41,12 @@ def score_file(registry: Registry, file: str, out: str, settings: TableSettings)
     check_writable(out)
     champion, chunks = champion_of(registry), read_chunks(file, settings)
     first = next(chunks)
-    with naming(f"Version {champion.version} of {champion.name}"):
+    with prefix_errors(f"Version {champion.version} of {champion.name}"):
         model = champion.load(first.head)
     predicted: Counter[str] = Counter()
 
     def score(chunk: pd.DataFrame) -> pd.DataFrame:
-        with naming(file):
+        with prefix_errors(file):
             # Scoring an earlier output replaces its predictions.
             return chunk.assign(**model.predict_frame(chunk))
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from dagan.tasks import progress
-from dagan.tasks.champion import RegisteredVersion
-from dagan.tasks.estimator import EstimatorSettings
-from dagan.tasks.packaging import packaged_classifier
-from dagan.tasks.promotion import crown, hold_for_approval
-from dagan.tasks.registry import Registry, Version
-from dagan.tasks.settings import RunSettings
-from dagan.tasks.store import Entry
-from dagan.tasks.tracking import TrackedRun
+from dagan.tasks.cache.store import Entry
+from dagan.tasks.config.estimator import EstimatorSettings
+from dagan.tasks.config.settings import RunSettings
+from dagan.tasks.registry.loading import RegisteredVersion
+from dagan.tasks.registry.packaging import packaged_classifier
+from dagan.tasks.registry.promotion import hold_for_approval, set_champion
+from dagan.tasks.registry.registry import Registry, Version
+from dagan.tasks.registry.tracking import TrackedRun
+from dagan.tasks.runtime import progress
 from dagan_core.evaluation.gate import decide
 from dagan_core.evaluation.results import Decision, Evaluation
 
@@ -29,10 +29,10 @@ class Registration:
     repeated: bool
 
 
-def rival_of(registry: Registry, candidate: Entry) -> RegisteredVersion | None:
+def incumbent_of(registry: Registry, candidate: Entry) -> RegisteredVersion | None:
     """The version to beat: the champion, or for a candidate whose place is settled, the one it was judged against."""
     known = registry.find(candidate.identity)
-    rival = known.compared_with if known and _is_settled(registry, known) else registry.holder("champion")
+    rival = known.compared_with if known and _is_settled(registry, known) else registry.get_alias("champion")
     exists = any(version.version == rival for version in registry.versions())
     return RegisteredVersion.of(registry, rival) if rival is not None and exists else None
 
@@ -65,7 +65,7 @@ def register(
             registry.tag(known.version, **tags)
 
     if verdict.promoted and not settings.require_approval:
-        crown(registry, version.version, verdict.reason)
+        set_champion(registry, version.version, verdict.reason)
     elif verdict.promoted or scores.champion_fault:
         hold_for_approval(registry, version.version, verdict.reason)
         if verdict.promoted:
@@ -75,11 +75,11 @@ def register(
 
 
 def _is_settled(registry: Registry, version: Version) -> bool:
-    return bool(version.withdrawn) or registry.holder("champion") == version.version
+    return bool(version.withdrawn) or registry.get_alias("champion") == version.version
 
 
 def _standing(registry: Registry, version: Version) -> Decision:
-    is_champion = registry.holder("champion") == version.version
+    is_champion = registry.get_alias("champion") == version.version
     reason = version.reason if is_champion else f"{version.withdrawn} Only `dagan promote` brings it back."
     return Decision.model_validate({"promoted": is_champion, "outcome": version.outcome, "reason": reason})
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from dagan.tasks import progress
-from dagan.tasks.estimator import EstimatorSettings
-from dagan.tasks.stage import stage
-from dagan.tasks.store import Entry, load_each
+from dagan.tasks.cache.stage import stage
+from dagan.tasks.cache.store import Entry, load_each
+from dagan.tasks.config.estimator import EstimatorSettings
+from dagan.tasks.runtime import progress
 from dagan_core.settings import MethodSettings
 
 
@@ -23,7 +23,7 @@ class Fitted(BaseModel):
 def fit_unadapted(folder: Path, source: Entry, settings: MethodSettings, estimator: EstimatorSettings | None) -> None:
     """Fit the classifier on the source as it is."""
     from dagan_core import stages
-    from dagan_core.datasets import Source
+    from dagan_core.data.datasets import Source
 
     stages.fit_unadapted(source.load(Source.load), settings, estimator.build() if estimator else None).save(folder)
 
@@ -41,8 +41,8 @@ def retrain_classifier(
 ) -> Fitted:
     """Fit one classifier for all the targets."""
     from dagan_core import stages
-    from dagan_core.augmented import Augmented
-    from dagan_core.datasets import Source, Target
+    from dagan_core.data.augmented import Augmented
+    from dagan_core.data.datasets import Source, Target
     from dagan_core.scoring.model import Model
 
     candidate = stages.retrain(

@@ -4,14 +4,14 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from dagan.tasks.batch_log import BatchLog, BatchRecord
-from dagan.tasks.home import Home
-from dagan.tasks.inbox_state import InboxState
-from dagan.tasks.inputs import stamps_of
-from dagan.tasks.mlflow_client import has_registry, reaching_mlflow
-from dagan.tasks.registry import Registry, Version, registered_names
-from dagan.tasks.result import Rejected
-from dagan.tasks.serving import Serving
+from dagan.tasks.inbox.batch_log import BatchLog, BatchRecord
+from dagan.tasks.inbox.state import InboxState
+from dagan.tasks.registry.client import has_registry, reaching_mlflow
+from dagan.tasks.registry.registry import Registry, Version, registered_names
+from dagan.tasks.report.result import Rejected
+from dagan.tasks.runtime.files import stamps_of
+from dagan.tasks.runtime.home import Home
+from dagan.tasks.runtime.serving import Serving
 
 
 class TargetStatus(BaseModel):
@@ -50,7 +50,7 @@ def status_of(home: Home, name: str) -> Status:
             if registered and (name in registered or name not in offered):
                 registry = Registry.existing(home, name)
                 name, status.versions = registry.name, registry.versions()
-                status.champion, status.challenger = registry.holder("champion"), registry.holder("challenger")
+                status.champion, status.challenger = registry.get_alias("champion"), registry.get_alias("challenger")
     name = name or (offered[0] if len(offered) == 1 else "")
     if not name:
         return status

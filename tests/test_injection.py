@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dagan_core.injection import inject, inject_shift
 from dagan_core.scoring.errors import InputError
+from dagan_core.synthetic.injection import inject, inject_shift
 
 MECHANISMS = ["mcar", "mar", "mnar"]
 

@@ -3,7 +3,7 @@ import pytest
 from lightgbm import LGBMClassifier
 from sklearn.metrics import log_loss
 
-from dagan_core.simulation import simulate_hospitals
+from dagan_core.synthetic.simulation import simulate_hospitals
 
 
 def test_clinics_have_the_columns_of_the_hospital_and_labels_only_in_their_tests():

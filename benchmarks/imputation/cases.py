@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn import datasets
 
 from benchmarks.cases import data_folder
-from dagan_core.injection import Mechanism, inject
+from dagan_core.synthetic.injection import Mechanism, inject
 
 ROWS = 8_000
 TABLES = ("adult", "california_housing", "eyestate", "letter", "magic", "weather_aus", "employee_salaries")

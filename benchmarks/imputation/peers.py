@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from benchmarks.imputation.cases import as_numbers, is_category
-from dagan_core.cores import available_cores
+from dagan_core.fitting.cores import available_cores
 
 ROUNDS = 3
 NEIGHBOURS = 5

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dagan_core.augmented import Augmented
-from dagan_core.datasets import JudgingRows, Source, Target
+from dagan_core.data.augmented import Augmented
+from dagan_core.data.datasets import HoldoutRows, Source, Target
 from dagan_core.evaluation.bootstrap import Bootstrap, gain, score
 from dagan_core.evaluation.metrics import row_losses
 from dagan_core.evaluation.predictions import Classifier, Predictions, predict
@@ -64,7 +64,7 @@ def _evaluate(
     classes = source.schema.label.classes
     most = int(np.clip(_MOST_PROBABILITIES // len(classes), _FEWEST_UNITS, _MOST_UNITS))
     rng = np.random.default_rng(seed)
-    held = source.judging()
+    held = source.holdout_rows()
     # One bootstrap for all targets: their estimates rest on the same source rows, and so err together.
     sampled = np.concatenate([made.origins for made in augmented.values()] or [held.units])
     shared = Bootstrap(np.intersect1d(held.units, sampled), most, rng)
@@ -72,8 +72,8 @@ def _evaluate(
 
     evaluations, deciding = {}, []
     for name, target in targets.items():
-        made, labelled = augmented[name], target.judging()
-        estimate = _judge(made.judging(source), shared, models, classes, made.invented_share)
+        made, labelled = augmented[name], target.holdout_rows()
+        estimate = _judge(made.holdout_rows(source), shared, models, classes, made.invented_share)
         measured = (
             _judge(labelled, Bootstrap(labelled.units, most, rng), models, classes) if len(labelled.labels) else None
         )
@@ -97,7 +97,7 @@ def _evaluate(
 
 
 def _judge(
-    judging: JudgingRows,
+    judging: HoldoutRows,
     bootstrap: Bootstrap,
     models: dict[str, Classifier],
     classes: Sequence[Any],

@@ -6,14 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dagan_core.augmented import Augmented
-from dagan_core.datasets import UNLABELLED, Source, Target
-from dagan_core.generators.codec import MISSING
-from dagan_core.generators.pair import Generators
+from dagan_core.data.augmented import Augmented
+from dagan_core.data.datasets import UNLABELLED, Source, Target
+from dagan_core.fitting.two_sample import two_sample_auc
+from dagan_core.generators.encoding.levels import MISSING
+from dagan_core.generators.trained import Generators
 from dagan_core.neural.runtime import run_torch, seeded, uniform
-from dagan_core.plan import PLANS
-from dagan_core.settings import MethodSettings
-from dagan_core.two_sample import two_sample_auc
+from dagan_core.settings import BUDGETS, MethodSettings
 
 MOST_CELLS = 30_000_000  # of one copy; a larger source is sampled
 CELLS_AT_ONCE = 400_000
@@ -22,7 +21,7 @@ SWEEPS = 1
 
 def augment(generators: Generators, source: Source, target: Target, settings: MethodSettings) -> Augmented:
     """Copies of the source that look like the target. Observed values never change; they may only go missing."""
-    (rows, width), plan = source.values.shape, PLANS[settings.effort]
+    (rows, width), plan = source.values.shape, BUDGETS[settings.effort]
     lots = np.random.default_rng(settings.seed).random(rows)
     origins = np.union1d(np.flatnonzero(lots < MOST_CELLS / (rows * width)), generators.sampled)
     values = np.empty((int(np.clip(plan.copies * plan.generator_rows / rows, 1, plan.copies)), len(origins), width))

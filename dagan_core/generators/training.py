@@ -4,13 +4,13 @@ from functools import partial
 
 import torch
 
-from dagan_core.datasets import Source, Target
-from dagan_core.generators.adversarial import refine
-from dagan_core.generators.mixtures import Mixtures
-from dagan_core.generators.pair import Generators
-from dagan_core.generators.pairing import Pairing, WarmStart
+from dagan_core.data.datasets import Source, Target
+from dagan_core.fitting.progress import Progress, ticker
+from dagan_core.generators.adversarial.refine import refine
+from dagan_core.generators.data_generator.mixtures import Mixtures
+from dagan_core.generators.trained import Generators
+from dagan_core.generators.training_table import Pairing, WarmStart
 from dagan_core.neural.runtime import run_torch
-from dagan_core.progress import Progress, ticker
 from dagan_core.settings import MethodSettings
 
 PILOT_CHAINS = 2

@@ -10,9 +10,9 @@ import pandas as pd
 from dagan_core.imputation.choice import Chooser
 from dagan_core.imputation.ensemble import Ensemble
 from dagan_core.imputation.label_shift import SIGNIFICANCE, shift_p_value, shift_weights
-from dagan_core.scoring.cells import quote
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.headers import list_names
+from dagan_core.scoring.parsing.cells import quote
+from dagan_core.scoring.parsing.headers import list_names
 from dagan_core.scoring.schema import Column
 from dagan_core.tables.spelling import fill_cells
 

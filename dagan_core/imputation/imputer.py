@@ -23,10 +23,10 @@ from dagan_core.imputation.quality import report_quality
 from dagan_core.imputation.request import resolve_request
 from dagan_core.imputation.search import ModelName
 from dagan_core.imputation.training import train_ensemble
-from dagan_core.scoring.cells import quote
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.headers import find_column, list_names
 from dagan_core.scoring.manifest import read_manifest, write_manifest
+from dagan_core.scoring.parsing.cells import quote
+from dagan_core.scoring.parsing.headers import find_column, list_names
 from dagan_core.scoring.schema import Kind
 from dagan_core.settings import Effort
 from dagan_core.tables.settings import TableSettings

@@ -13,9 +13,9 @@ from scipy import sparse
 from dagan_core.imputation.featurizers import BUILT_IN, Block, Featurizer, Lstm, default_featurizers
 from dagan_core.imputation.request import Request
 from dagan_core.imputation.scale import Scale
-from dagan_core.scoring.cells import quote
 from dagan_core.scoring.encoding import decode_cells, encode_cells
 from dagan_core.scoring.errors import InputError
+from dagan_core.scoring.parsing.cells import quote
 from dagan_core.scoring.schema import Column, Schema
 
 MOST_LEVELS = 1_000  # the rarer levels of a category share one class, which is never filled in

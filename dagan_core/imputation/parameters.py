@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field, ValidationError
 from dagan_core.imputation.featurizers import BUILT_IN, Calendar, Featurizer
 from dagan_core.imputation.layout import Layout
 from dagan_core.imputation.search import ModelName
-from dagan_core.scoring.cells import cell_text, quote
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.headers import find_column
+from dagan_core.scoring.parsing.cells import cell_text, quote
+from dagan_core.scoring.parsing.headers import find_column
 from dagan_core.scoring.schema import Kind, Schema
 from dagan_core.settings import Effort
 from dagan_core.tables.settings import TableSettings

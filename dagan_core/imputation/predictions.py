@@ -7,8 +7,8 @@ from dagan_core.imputation.calibration import interval_width
 from dagan_core.imputation.ensemble import Ensemble
 from dagan_core.imputation.label_shift import LabelShift, reweigh, shift_p_value, shift_weights
 from dagan_core.imputation.layout import Layout
-from dagan_core.scoring.cells import quote
 from dagan_core.scoring.errors import InputError
+from dagan_core.scoring.parsing.cells import quote
 
 SMALLEST_DEVIATION = 1e-6
 

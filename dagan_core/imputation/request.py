@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from dagan_core.scoring.cells import count_texts, quote
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.headers import find_column
+from dagan_core.scoring.parsing.cells import count_texts, quote
+from dagan_core.scoring.parsing.headers import find_column
 from dagan_core.scoring.schema import Column, Kind, Schema
 from dagan_core.tables.inference import infer_schema
 from dagan_core.tables.settings import TableSettings

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dagan_core.cores import run_together
+from dagan_core.fitting.cores import run_together
 from dagan_core.imputation.blend import held_out_loss
 from dagan_core.imputation.deadline import OutOfTime
 from dagan_core.imputation.filling import ImputationWarning

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from dagan_core.datasets import draw_lots
+from dagan_core.data.datasets import hash_unit_interval
 from dagan_core.imputation.deadline import Deadline
 from dagan_core.imputation.ensemble import Ensemble
 from dagan_core.imputation.featurizers import Featurizer
@@ -14,8 +14,8 @@ from dagan_core.imputation.layout import Layout
 from dagan_core.imputation.problem import MOST_CELLS, Problem, learn_hiding
 from dagan_core.imputation.request import Request
 from dagan_core.imputation.search import ModelName, choose_held_share, plan, search
-from dagan_core.scoring.cells import quote
 from dagan_core.scoring.errors import InputError
+from dagan_core.scoring.parsing.cells import quote
 from dagan_core.settings import Effort
 
 MOST_ROWS, MOST_CHARACTERS = 200_000, 100_000_000
@@ -43,7 +43,7 @@ def train_ensemble(
     rows, weights = rows.iloc[chosen], weights[chosen] / weights[chosen].mean()
     inputs = Layout.fit(request, rows, featurizers).encode(rows)
     trials = plan(inputs, models, effort)
-    lots = (draw_lots(rows, np.zeros(len(rows), int)) + np.random.default_rng(seed).random()) % 1
+    lots = (hash_unit_interval(rows, np.zeros(len(rows), int)) + np.random.default_rng(seed).random()) % 1
     held_share = choose_held_share(len(rows), trials, exact)
     problem = Problem(inputs, weights, lots, learn_hiding(missing, inputs.layout.outputs), held_share, seed, deadline)
     varied = plan(inputs, models or get_args(ModelName), effort) if effort == "best" else []

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from dagan_core.cores import run_together
+from dagan_core.fitting.cores import run_together
 from dagan_core.scoring.errors import InputError
 from dagan_core.settings import MethodSettings
 

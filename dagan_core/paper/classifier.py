@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from dagan_core.datasets import Source
+from dagan_core.data.datasets import Source
 from dagan_core.neural.layers import perceptron
 from dagan_core.neural.runtime import choose_device, integers, seeded
 from dagan_core.scoring.network import Network, NetworkInputs

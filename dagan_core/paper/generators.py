@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from dagan_core.augmented import Augmented
-from dagan_core.datasets import Source, Target
+from dagan_core.data.augmented import Augmented
+from dagan_core.data.datasets import Source, Target
+from dagan_core.fitting.two_sample import two_sample_auc
 from dagan_core.neural.runtime import seeded
 from dagan_core.paper.adversarial import Rows, Translator
 from dagan_core.paper.networks import Design
 from dagan_core.paper.vectors import Vectoriser
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 from dagan_core.settings import MethodSettings
-from dagan_core.two_sample import two_sample_auc
 
 KIND = "paper_generators"
 ROWS_AT_ONCE = 8_192

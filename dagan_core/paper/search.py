@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from dagan_core.datasets import Source, Target
+from dagan_core.data.datasets import Source, Target
+from dagan_core.fitting.two_sample import MOST_ROWS, two_sample_auc
 from dagan_core.neural.runtime import choose_device, seeded
 from dagan_core.paper.adversarial import Contest, Rows, Translator
 from dagan_core.paper.generators import PaperGenerators
 from dagan_core.paper.networks import Design
 from dagan_core.paper.vectors import Vectoriser
 from dagan_core.settings import Effort, MethodSettings
-from dagan_core.two_sample import MOST_ROWS, two_sample_auc
 
 CURVE_EVERY = 10
 Space = dict[str, list[Any]]

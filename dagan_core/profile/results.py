@@ -15,7 +15,7 @@ class Driver(BaseModel):
     strength: float
 
 
-class Gaps(BaseModel):
+class Missingness(BaseModel):
     """One column's gaps in one table. `depends_on` is where the evidence points, never a proof."""
 
     rate: float
@@ -53,8 +53,8 @@ class ColumnShift(BaseModel):
     """One column in the source and the target. `p_value` tests the change in rate, adjusted for all columns."""
 
     name: str
-    source: Gaps
-    target: Gaps
+    source: Missingness
+    target: Missingness
     change_interval: tuple[float, float]
     p_value: float
     significant: bool
@@ -88,7 +88,7 @@ class Block(BaseModel):
     rate: float
 
 
-class GapMap(BaseModel):
+class MissingnessMap(BaseModel):
     """A picture of a table's gaps that holds none of its values.
 
     `runs[column]` gives the lengths of alternating stretches of missing and observed cells, missing first, along
@@ -108,8 +108,8 @@ class ShiftProfile(BaseModel):
     columns: list[ColumnShift]
     source_blocks: list[Block]
     target_blocks: list[Block]
-    source_map: GapMap
-    target_map: GapMap
+    source_map: MissingnessMap
+    target_map: MissingnessMap
 
     @property
     def changed(self) -> list[ColumnShift]:

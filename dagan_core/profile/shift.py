@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from dagan_core.profile.dependence import find_blocks
-from dagan_core.profile.gap_map import map_gaps
-from dagan_core.profile.results import ColumnShift, Driver, Gaps, Mechanism, ShiftProfile
+from dagan_core.profile.missingness_map import map_missingness
+from dagan_core.profile.results import ColumnShift, Driver, Mechanism, Missingness, ShiftProfile
 from dagan_core.profile.sampling import mid_ranks, sample_values
 from dagan_core.profile.selection import MOST_BINS, BinnedTable, explain_values
 from dagan_core.profile.significance import ALPHA, change_interval, rates_differ
@@ -20,7 +20,7 @@ def profile_shift(source_rows: pd.DataFrame, target_rows: pd.DataFrame, schema: 
         raise InputError(f"A profile needs rows; the source has {len(source_rows)} and the target {len(target_rows)}.")
     names = schema.names
     source_rows, target_rows = source_rows[names], target_rows[names]
-    source_map, target_map = map_gaps(source_rows), map_gaps(target_rows)
+    source_map, target_map = map_missingness(source_rows), map_missingness(target_rows)
     before, after = (np.array(list(gap_map.rates.values())) for gap_map in (source_map, target_map))
     p_values = false_discovery_control(rates_differ(before, len(source_rows), after, len(target_rows)))
     intervals = change_interval(before, len(source_rows), after, len(target_rows))
@@ -63,7 +63,7 @@ def _bin_together(source_rows: pd.DataFrame, target_rows: pd.DataFrame) -> tuple
     return BinnedTable(bins[: len(source)]), BinnedTable(bins[len(source) :])
 
 
-def _gaps(rate: float, drivers: dict[int, float], names: list[str], own_value: bool) -> Gaps:
+def _gaps(rate: float, drivers: dict[int, float], names: list[str], own_value: bool) -> Missingness:
     depends_on: Mechanism
     if rate in (0, 1):
         depends_on = "all missing" if rate else "no gaps"
@@ -72,4 +72,4 @@ def _gaps(rate: float, drivers: dict[int, float], names: list[str], own_value: b
     else:
         depends_on = "other columns" if drivers else "nothing"
     found = [Driver(column=names[other], strength=strength) for other, strength in drivers.items()]
-    return Gaps(rate=rate, depends_on=depends_on, drivers=found)
+    return Missingness(rate=rate, depends_on=depends_on, drivers=found)

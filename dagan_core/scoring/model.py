@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from .encoding import Encoding
-from .foreign import Foreign
 from .manifest import read_manifest, write_manifest
 from .network import Network, softmax
 from .schema import Schema
+from .sklearn_member import SklearnMember
 from .trees import Trees
 
-Member = Network | Trees | Foreign
-MEMBERS: dict[str, type[Member]] = {member.kind: member for member in (Network, Trees, Foreign)}
+Member = Network | Trees | SklearnMember
+MEMBERS: dict[str, type[Member]] = {member.kind: member for member in (Network, Trees, SklearnMember)}
 ROWS_AT_ONCE = 8_192
 
 
 @dataclass(frozen=True)
-class Vote:
+class WeightedMember:
     """A member's probabilities count by `weight`, after its logits are multiplied by `sharpness`."""
 
     member: Member
@@ -38,7 +38,7 @@ class Model:
     """
 
     encoding: Encoding
-    votes: list[Vote]
+    votes: list[WeightedMember]
     threshold: float | None = None
     rare_class: int = 1
 
@@ -55,7 +55,9 @@ class Model:
     @property
     def requirements(self) -> list[str]:
         """What a user's own estimator needs beyond numpy, pandas and LightGBM."""
-        return sorted({need for v in self.votes if isinstance(v.member, Foreign) for need in v.member.requirements})
+        return sorted(
+            {need for v in self.votes if isinstance(v.member, SklearnMember) for need in v.member.requirements}
+        )
 
     def predict_proba(self, rows: pd.DataFrame) -> np.ndarray:
         """(rows, classes) from raw rows."""
@@ -96,7 +98,7 @@ class Model:
     def load(cls, folder: Path) -> Self:
         stored = read_manifest(folder, "model", 1)
         votes = [
-            Vote(MEMBERS[vote["kind"]].load(folder / f"member-{number}"), vote["weight"], vote["sharpness"])
+            WeightedMember(MEMBERS[vote["kind"]].load(folder / f"member-{number}"), vote["weight"], vote["sharpness"])
             for number, vote in enumerate(stored["votes"])
         ]
         return cls(Encoding.from_dict(stored["encoding"]), votes, stored["threshold"], stored["rare_class"])

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cells import cell_text
-from .column import Column, Kind, Reading
 from .errors import InputError
-from .headers import list_names, match_headers
+from .parsing.cells import cell_text
+from .parsing.column import Column, Kind, Reading
+from .parsing.headers import list_names, match_headers
 
 __all__ = ["Column", "Kind", "Label", "Schema"]
 

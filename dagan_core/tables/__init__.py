@@ -4,8 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dagan_core.tables.arrival import is_whole
-    from dagan_core.tables.files import list_batches, naming
+    from dagan_core.tables.files import list_batches, prefix_errors
     from dagan_core.tables.inference import infer_schema
     from dagan_core.tables.reading import read_chunks, read_table
     from dagan_core.tables.settings import TableSettings
@@ -15,9 +14,8 @@ _MODULES = {
     "TableSettings": "settings",
     "check_writable": "writing",
     "infer_schema": "inference",
-    "is_whole": "arrival",
     "list_batches": "files",
-    "naming": "files",
+    "prefix_errors": "files",
     "read_chunks": "reading",
     "read_table": "reading",
     "write_table": "writing",
@@ -26,9 +24,8 @@ __all__ = [
     "TableSettings",
     "check_writable",
     "infer_schema",
-    "is_whole",
     "list_batches",
-    "naming",
+    "prefix_errors",
     "read_chunks",
     "read_table",
     "write_table",

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dagan_core.scoring.cells import cell_text
+from dagan_core.scoring.parsing.cells import cell_text
 from dagan_core.tables.untyped import FRACTION, INTEGER, is_untyped
 
 _TEXT = pa.large_string()

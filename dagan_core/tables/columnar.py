@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.headers import refuse_duplicates
+from dagan_core.scoring.parsing.headers import refuse_duplicates
 from dagan_core.tables.layout import refuse_width
 
 _CHUNK_CELLS = 4_000_000

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from dagan_core.scoring.cells import MARKERS, cell_text, quote
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.numerals import COMMA_DECIMAL, EITHER_MARK, POINT_DECIMAL, split_numeral
+from dagan_core.scoring.parsing.cells import MARKERS, cell_text, quote
+from dagan_core.scoring.parsing.numerals import COMMA_DECIMAL, EITHER_MARK, POINT_DECIMAL, split_numeral
 from dagan_core.tables.settings import TableSettings
 
 _SAMPLE = 500

@@ -63,7 +63,7 @@ def list_batches(location: Location) -> list[str]:
 
 
 @contextmanager
-def naming(location: Location) -> Iterator[None]:
+def prefix_errors(location: Location) -> Iterator[None]:
     """Put the file's name before the message of any refusal inside the block, unless it is there already."""
     try:
         yield

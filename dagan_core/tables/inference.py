@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from dagan_core.scoring.cells import MARKERS, PROGRAM_MARKERS, cell_text, count_texts, identity, quote
-from dagan_core.scoring.dates import parse_date, shown_orders
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.headers import find_column, refuse_duplicates
-from dagan_core.scoring.numerals import NumberStyle, cast_plain, split_numeral
+from dagan_core.scoring.parsing.cells import MARKERS, PROGRAM_MARKERS, cell_text, count_texts, identity, quote
+from dagan_core.scoring.parsing.dates import parse_date, shown_orders
+from dagan_core.scoring.parsing.headers import find_column, refuse_duplicates
+from dagan_core.scoring.parsing.numerals import NumberStyle, cast_plain, split_numeral
 from dagan_core.scoring.schema import Column, Kind, Schema
 from dagan_core.tables.identifiers import is_counter, is_unique_code
 from dagan_core.tables.labels import infer_label

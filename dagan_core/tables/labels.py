@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dagan_core.scoring.cells import MARKERS, cell_text, identity, quote
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.numerals import PLAIN
+from dagan_core.scoring.parsing.cells import MARKERS, cell_text, identity, quote
+from dagan_core.scoring.parsing.numerals import PLAIN
 from dagan_core.scoring.schema import Column, Label
 from dagan_core.tables.limits import MAX_CLASSES
 from dagan_core.tables.untyped import is_untyped, typed_cell

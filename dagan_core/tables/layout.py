@@ -8,10 +8,10 @@ import clevercsv
 import numpy as np
 import pandas as pd
 
-from dagan_core.scoring.cells import cell_text, quote
-from dagan_core.scoring.column import Column
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.headers import refuse_duplicates
+from dagan_core.scoring.parsing.cells import cell_text, quote
+from dagan_core.scoring.parsing.column import Column
+from dagan_core.scoring.parsing.headers import refuse_duplicates
 from dagan_core.tables.limits import MAX_COLUMNS
 
 SAMPLE_ROWS = 200

@@ -9,12 +9,21 @@ from contextlib import closing, contextmanager
 
 import pandas as pd
 
-from dagan_core.scoring.cells import quote, row_name
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.headers import list_names, match_headers
+from dagan_core.scoring.parsing.cells import quote, row_name
+from dagan_core.scoring.parsing.headers import list_names, match_headers
 from dagan_core.tables.columnar import parquet_cells, read_feather, read_parquet
 from dagan_core.tables.delimited import read_delimited
-from dagan_core.tables.files import FORMATS, Location, as_text, list_batches, naming, open_bytes, resolve, suffix_of
+from dagan_core.tables.files import (
+    FORMATS,
+    Location,
+    as_text,
+    list_batches,
+    open_bytes,
+    prefix_errors,
+    resolve,
+    suffix_of,
+)
 from dagan_core.tables.layout import without_totals
 from dagan_core.tables.limits import MAX_CELL_CHARACTERS, MAX_TABLE_BYTES
 from dagan_core.tables.records import read_json, read_workbook
@@ -71,7 +80,7 @@ def _files(location: Location) -> list[str]:
 
 def _declared_size(file: str, settings: TableSettings) -> int:
     """About the bytes that a file's table takes, as far as can be told without reading it."""
-    with naming(file), _explaining(settings):
+    with prefix_errors(file), _explaining(settings):
         if FORMATS.get(suffix_of(file)) == "parquet":
             with open_bytes(file) as stream:
                 return 8 * parquet_cells(stream)
@@ -90,7 +99,7 @@ def _refuse_size(location: Location, size: int) -> None:
 def _matched(file: str, settings: TableSettings, header: list[str]) -> Iterator[pd.DataFrame]:
     """A file's chunks, with columns spelled as in `header`, which gains those that are new."""
     earlier, rows = list(header), 0
-    with naming(file), _explaining(settings), closing(_read_file(file, settings)) as chunks:
+    with prefix_errors(file), _explaining(settings), closing(_read_file(file, settings)) as chunks:
         for chunk in chunks:
             if chunk.empty:
                 continue

@@ -11,9 +11,9 @@ from typing import IO, Any
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from dagan_core.scoring.cells import cell_text, quote
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.headers import list_names
+from dagan_core.scoring.parsing.cells import cell_text, quote
+from dagan_core.scoring.parsing.headers import list_names
 from dagan_core.tables.decimals import with_decimal_points
 from dagan_core.tables.files import read_line, refuse_expansion
 from dagan_core.tables.layout import (

@@ -1,23 +1,14 @@
-"""How tables are read, and what their columns are taken for."""
+"""What a table's columns are taken for."""
 
-import codecs
-from typing import Annotated, Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import Field
 
-
-def _as_text(value: Any) -> Any:
-    """A config file gives -999 as a number."""
-    return str(value) if isinstance(value, int | float) else value
+from dagan_core.tables.file_settings import FileSettings, Text
 
 
-Text = Annotated[str, BeforeValidator(_as_text)]
-
-
-class TableSettings(BaseModel):
+class TableSettings(FileSettings):
     """Settings for reading files and inferring the schema. The defaults suit most tables."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     ignore: list[Text] = Field(default=[], description="Columns that are not used as features.")
     types: dict[Text, Literal["number", "category", "boolean", "date", "text"]] = Field(
@@ -28,17 +19,3 @@ class TableSettings(BaseModel):
     date_order: Literal["auto", "dmy", "mdy"] = Field(
         default="auto", description="Whether 01/02/2024 has the day or the month first, where the dates do not show it."
     )
-    encoding: str = Field(default="utf-8", description="The encoding of text files, such as cp1252 or utf-16.")
-    separator: Literal["auto", ",", ";", "\t", "|"] = Field(default="auto", description="The separator of text files.")
-    decimal: Literal["auto", ".", ","] = Field(default="auto", description="The decimal mark of text files.")
-    header_row: int = Field(default=0, ge=0, description="The row that holds the header, from 1; 0 finds it.")
-    sheet: Text = Field(default="", description="The sheet to read, in a workbook that has several tables.")
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str) -> str:
-        try:
-            "".encode(name)
-        except LookupError:
-            raise ValueError(f"{name!r} is not a text encoding; try utf-8, cp1252 or utf-16") from None
-        return codecs.lookup(name).name

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dagan_core.scoring.cells import TRUTH, cell_text
-from dagan_core.scoring.column import Column
-from dagan_core.scoring.numerals import PLAIN
+from dagan_core.scoring.parsing.cells import TRUTH, cell_text
+from dagan_core.scoring.parsing.column import Column
+from dagan_core.scoring.parsing.numerals import PLAIN
 
 
 def spell(column: Column, values: pd.Series) -> pd.Series:

@@ -20,7 +20,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from dagan_core.scoring.errors import InputError
 from dagan_core.tables.arrow_types import as_arrow_text, in_common_types
-from dagan_core.tables.files import GZIP_SUFFIXES, Location, naming, resolve, suffix_of
+from dagan_core.tables.files import GZIP_SUFFIXES, Location, prefix_errors, resolve, suffix_of
 from dagan_core.tables.xlsx import write_xlsx
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".ndjson", ".json", ".xlsx")
@@ -30,7 +30,7 @@ _CHUNK_CELLS = 4_000_000
 def check_writable(location: Location) -> None:
     """Refuse a place that `write_table` would refuse, before any work is done for it."""
     system, path = resolve(location)
-    with naming(location):
+    with prefix_errors(location):
         if system.isdir(path):
             raise InputError("this is a folder. Give the name of a file.")
         if suffix_of(location) not in _SUFFIXES:

@@ -8,8 +8,8 @@ from typing import IO, Any
 
 import pandas as pd
 
-from dagan_core.scoring.cells import cell_text
 from dagan_core.scoring.errors import InputError
+from dagan_core.scoring.parsing.cells import cell_text
 from dagan_core.tables.untyped import is_untyped, typed_cell
 
 # Excel's own limits.

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from dagan.expectations.verdict import Verdict
 from dagan_core.evaluation.results import Decision, Evaluation
-from dagan_core.profile.results import GapMap, ShiftProfile
+from dagan_core.profile.results import MissingnessMap, ShiftProfile
 
 
 class BatchReport(BaseModel):
@@ -21,7 +21,7 @@ class TargetReport(BaseModel):
     """One target. `augmented` maps its augmented rows; `curves` hold (step, value) pairs of generator training."""
 
     profile: ShiftProfile
-    augmented: GapMap
+    augmented: MissingnessMap
     curves: dict[str, list[tuple[int, float]]] = {}
     kept_step: int | None = None
 

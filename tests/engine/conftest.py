@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from dagan_core import stages
-from dagan_core.datasets import Source, Target
+from dagan_core.data.datasets import Source, Target
 from dagan_core.settings import MethodSettings
 from dagan_core.tables.inference import infer_schema
 

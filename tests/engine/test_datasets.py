@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dagan_core.datasets import Source, Target
+from dagan_core.data.datasets import Source, Target
 from dagan_core.tables.inference import infer_schema
 
 
@@ -27,19 +27,19 @@ def test_duplicates_never_straddle_two_parts(simulate):
 def test_a_table_of_few_distinct_rows_trains_on_every_kind():
     table = pd.DataFrame({"colour": list("abcdefgh") * 50, "label": [0, 1] * 200})
     source = prepare(table)
-    assert set(table["colour"][source.training]) == set(table["colour"][source.held]) == set("abcdefgh")
+    assert set(table["colour"][source.training]) == set(table["colour"][source.holdout]) == set("abcdefgh")
 
 
 def test_rows_without_a_label_are_in_no_part(simulate):
     table = simulate(200, 0)
     table.loc[:49, "label"] = None
     source = prepare(table)
-    assert (source.training * 1 + source.tuning + source.held).tolist() == [0] * 50 + [1] * 150
+    assert (source.training * 1 + source.tuning + source.holdout).tolist() == [0] * 50 + [1] * 150
 
 
 def test_a_targets_labels_split_in_half_however_their_header_is_written(simulate):
     labelled = simulate(1000, 1).rename(columns={"label": " LABEL"})
     labelled.loc[600:, " LABEL"] = None
     target = Target.prepare(prepare(simulate(100, 0)).encoding, labelled)
-    assert sorted([*np.flatnonzero(target.training), *target.judging().units]) == list(range(600))
+    assert sorted([*np.flatnonzero(target.training), *target.holdout_rows().units]) == list(range(600))
     assert target.training.sum() == pytest.approx(300, abs=40)

@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from dagan_core import AdaptiveClassifier
-from dagan_core.cores import run_together
+from dagan_core.fitting.cores import run_together
 from dagan_core.neural import runtime
 from dagan_core.paper import classifier, search
 from dagan_core.settings import MethodSettings

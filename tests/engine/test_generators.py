@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 
 from dagan_core import stages
-from dagan_core.datasets import Target
-from dagan_core.generators.adversarial import refine
-from dagan_core.generators.evidence import Evidence, weigh
-from dagan_core.generators.mask import MaskGenerator
-from dagan_core.generators.pairing import Pairing
+from dagan_core.data.datasets import Target
+from dagan_core.generators.adversarial.refine import refine
+from dagan_core.generators.label_leak import Evidence, weigh
+from dagan_core.generators.mask_generator import MaskGenerator
+from dagan_core.generators.training_table import Pairing
 from dagan_core.neural.runtime import run_torch
-from dagan_core.plan import PLANS
-from dagan_core.settings import MethodSettings
+from dagan_core.settings import BUDGETS, MethodSettings
 
 FAST = MethodSettings(effort="fast")
 A, B, C, D, WARD = range(5)
@@ -89,7 +88,7 @@ def test_with_no_shift_the_augmented_source_is_the_source(simulate, adapt):
 
 def test_the_labels_of_the_target_and_of_held_out_rows_never_reach_the_generators(shifted):
     _, source, target, generators, _ = shifted
-    flipped = replace(source, labels=np.where(source.held, 1 - source.labels, source.labels))
+    flipped = replace(source, labels=np.where(source.holdout, 1 - source.labels, source.labels))
     labelled = Target(target.encoding, target.rows, np.arange(len(target.rows)) % 2)
     assert (stages.train_generators(flipped, labelled, FAST).completed == generators.completed).all()
 
@@ -106,7 +105,7 @@ def test_stored_generators_augment_as_before(shifted, pairing, kind, tmp_path):
 
 def test_rows_beyond_the_generators_sample_are_completed_too(shifted, monkeypatch):
     _, source, target, _, _ = shifted
-    monkeypatch.setitem(PLANS, "fast", replace(PLANS["fast"], generator_rows=800))
+    monkeypatch.setitem(BUDGETS, "fast", replace(BUDGETS["fast"], generator_rows=800))
     generators = stages.train_generators(source, target, FAST)
     values = stages.augment(generators, source, target, FAST).values[0]
     unseen = np.setdiff1d(np.flatnonzero(np.isnan(source.values[:, A])), generators.sampled)

@@ -6,12 +6,12 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from dagan_core import InputError, stages
-from dagan_core.classifiers.blend import favour_networks
-from dagan_core.classifiers.boosting import Boosting
-from dagan_core.classifiers.groups import Attention
-from dagan_core.classifiers.search import vary
 from dagan_core.evaluation.metrics import log_loss
-from dagan_core.scoring.model import Vote
+from dagan_core.learners.ensemble import favour_networks
+from dagan_core.learners.groups import GroupWeights
+from dagan_core.learners.lightgbm import Boosting
+from dagan_core.learners.search import vary
+from dagan_core.scoring.model import WeightedMember
 from dagan_core.settings import MethodSettings
 
 
@@ -46,15 +46,15 @@ def test_every_objective_helps_the_site_that_lost_the_most(sites, objective):
 
 def test_gdro_follows_the_largest_loss_and_excess_the_one_furthest_above_its_floor():
     losses = np.array([0.6, 0.3])
-    assert Attention([1, 1], "gdro").update(losses).tolist() == [1, 0]
-    assert Attention([1, 1], "excess", [0.6, 0.1]).update(losses).argmax() == 1
-    assert Attention([3, 1]).update(losses).tolist() == [0.75, 0.25]
+    assert GroupWeights([1, 1], "gdro").update(losses).tolist() == [1, 0]
+    assert GroupWeights([1, 1], "excess", [0.6, 0.1]).update(losses).argmax() == 1
+    assert GroupWeights([3, 1]).update(losses).tolist() == [0.75, 0.25]
 
 
 def test_networks_gain_weight_only_where_augmented_rows_are_easy_to_tell_from_the_targets(sites):
     model = sites[0]().model
     members = {vote.member.kind: vote.member for vote in model.votes}
-    even = replace(model, votes=[Vote(members[kind], 0.5) for kind in ("network", "trees")])
+    even = replace(model, votes=[WeightedMember(members[kind], 0.5) for kind in ("network", "trees")])
     for two_sample_auc, weights in (0.6, [1 / 2, 1 / 2]), (1.0, [2 / 3, 1 / 3]):
         assert [vote.weight for vote in favour_networks(even, two_sample_auc).votes] == pytest.approx(weights)
 

@@ -8,8 +8,8 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from dagan_core.augmented import Augmented
-from dagan_core.datasets import Source, Target
+from dagan_core.data.augmented import Augmented
+from dagan_core.data.datasets import Source, Target
 from dagan_core.evaluation.comparison import evaluate
 from dagan_core.evaluation.gate import decide
 from dagan_core.evaluation.results import Evaluation

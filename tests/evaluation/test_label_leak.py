@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from dagan_core import AdaptiveClassifier
-from dagan_core.injection import inject
+from dagan_core.synthetic.injection import inject
 
 
 def test_on_shuffled_labels_the_estimated_auc_is_a_half():

@@ -17,14 +17,14 @@ import numpy as np
 import pandas as pd
 
 from dagan.expectations.suite import derive_suite
-from dagan.tasks.batch_log import BatchLog, BatchRecord
-from dagan.tasks.inbox_state import InboxState, WatchedTarget
-from dagan.tasks.packaging import packaged_classifier
-from dagan.tasks.serving import Serving
-from dagan.tasks.sole_run import RunInProgress
-from dagan.tasks.store import Store
+from dagan.flows.execution.run_lock import RunInProgress
+from dagan.tasks.cache.store import Store
+from dagan.tasks.inbox.batch_log import BatchLog, BatchRecord
+from dagan.tasks.inbox.state import InboxState, WatchedTarget
+from dagan.tasks.registry.packaging import packaged_classifier
+from dagan.tasks.runtime.serving import Serving
 from dagan_core import Imputer, stages
-from dagan_core.datasets import Source, Target
+from dagan_core.data.datasets import Source, Target
 from dagan_core.profile.drift import summarise_pattern
 from dagan_core.settings import MethodSettings
 from dagan_core.tables import TableSettings, infer_schema

@@ -10,15 +10,15 @@ import pandas as pd
 import pytest
 
 from dagan.expectations.checking import check_batch
-from dagan.tasks.batch_log import BatchLog
-from dagan.tasks.inbox_state import InboxState
-from dagan.tasks.packaging import STORED_MODEL
-from dagan.tasks.serving import Serving
-from dagan.tasks.sole_run import RunInProgress
-from dagan.tasks.store import Entry, Store
+from dagan.flows.execution.run_lock import RunInProgress
+from dagan.tasks.cache.store import Entry, Store
+from dagan.tasks.inbox.batch_log import BatchLog
+from dagan.tasks.inbox.state import InboxState
+from dagan.tasks.registry.packaging import STORED_MODEL
+from dagan.tasks.runtime.serving import Serving
 from dagan_core import Imputer, stages
-from dagan_core.augmented import Augmented
-from dagan_core.datasets import Source, Target
+from dagan_core.data.augmented import Augmented
+from dagan_core.data.datasets import Source, Target
 from dagan_core.profile.drift import Pattern, pattern_changed, summarise_pattern
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.model import Model

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from dagan_core import AdaptiveClassifier, inject
-from dagan_core.datasets import Source
+from dagan_core.data.datasets import Source
 from dagan_core.scoring.encoding import Encoding
 from dagan_core.scoring.ngrams import split_words
 from dagan_core.tables.inference import infer_schema

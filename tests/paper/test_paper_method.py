@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from dagan_core import paper
-from dagan_core.datasets import Source, Target
+from dagan_core.data.datasets import Source, Target
 from dagan_core.neural.runtime import run_torch
 from dagan_core.paper import search
 from dagan_core.paper.classifier import simple_imputation
@@ -117,7 +117,7 @@ def test_the_exported_classifier_has_100_and_50_units_and_predicts(tables):
     training, tuning = ([(source.values[rows], source.labels[rows])] for rows in (source.training, source.tuning))
     network = fit_classifier(source, training, tuning, FAST)
     assert [len(bias) for bias in network.biases] == [100, 50, 2]
-    assert (network.logits(source.values[source.held]).argmax(1) == source.labels[source.held]).mean() > 0.85
+    assert (network.logits(source.values[source.holdout]).argmax(1) == source.labels[source.holdout]).mean() > 0.85
 
 
 def test_gdro_gives_a_small_contrary_group_the_say_that_erm_denies_it(tables):

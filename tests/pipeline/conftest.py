@@ -16,10 +16,10 @@ from dagan.cli import app
 from dagan.cli.failures import exit_statuses
 from dagan.deployments.servers import free_address, prefect_server
 from dagan.deployments.session import flush_to_server, use_own_server
-from dagan.tasks.home import Home, slug
-from dagan.tasks.registry import Registry
-from dagan.tasks.settings import RunSettings
-from dagan_core.simulation import simulate_hospitals
+from dagan.tasks.config.settings import RunSettings
+from dagan.tasks.registry.registry import Registry
+from dagan.tasks.runtime.home import Home, slug
+from dagan_core.synthetic.simulation import simulate_hospitals
 
 ROWS = 400
 

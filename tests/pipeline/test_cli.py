@@ -12,8 +12,8 @@ import pytest
 from prefect.settings import temporary_settings
 
 from dagan.deployments.servers import free_address
-from dagan.tasks.home import Home
-from dagan.tasks.registry import Registry
+from dagan.tasks.registry.registry import Registry
+from dagan.tasks.runtime.home import Home
 
 # Python runs this in the command's process and in each of its children.
 WITNESS = """

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from dagan.tasks.code_version import imported_by
+from dagan.tasks.cache.code_version import imported_by
 
 ROOT = Path(__file__).parents[2]
 STAGES = ["source", "validate", "profile", "generators", "retrain", "evaluate", "render"]
 DIGESTS = f"""
 import json, sys
 sys.meta_path = [finder for finder in sys.meta_path if "editable" not in repr(finder).lower()]
-from dagan.tasks.code_version import code_digest
+from dagan.tasks.cache.code_version import code_digest
 print(json.dumps({{stage: code_digest("dagan.tasks." + stage) for stage in {STAGES}}}))
 """
 
@@ -60,4 +60,6 @@ def test_reading_imports_survives_a_parse_during_a_collection():
 
     gc.collect()
     Garbage()
-    assert "dagan_core.generators.layout" in imported_by.__wrapped__("dagan_core.generators.chain")
+    assert "dagan_core.generators.encoding.blocks" in imported_by.__wrapped__(
+        "dagan_core.generators.data_generator.gibbs"
+    )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dagan.tasks.imputation_settings import ImputeSettings
+from dagan.tasks.impute.result import ImputeSettings
 from dagan_core import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -41,7 +41,7 @@ def test_the_flow_fills_registers_once_and_serves(impute, table, tmp_path, regis
     before, after = table.read_text().splitlines(), (tmp_path / "out.csv").read_text().splitlines()
     assert after[1:3] == ["8.50,85,007,", "2.00,20,042,"]
     assert after[:1] + after[3:] == before[:1] + before[3:]
-    assert (first.version, again.version, registry.holder("champion")) == (1, 1, 1)
+    assert (first.version, again.version, registry.get_alias("champion")) == (1, 1, 1)
     assert first.columns["size"].quality.verdict == "beats the mean"
     assert first.notes == ['Column "note" keeps its 36 gaps: it has no observed value to learn from.']
     served = registry.load(1, lambda folder: pyfunc.load_model(str(folder)))

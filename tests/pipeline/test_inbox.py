@@ -6,11 +6,11 @@ import pytest
 from fsspec.implementations.local import LocalFileSystem
 
 from dagan.flows.watch import watch_inbox
-from dagan.tasks import inbox as listing
-from dagan.tasks import progress
-from dagan.tasks.inbox_state import InboxState
+from dagan.tasks.inbox import scan as listing
+from dagan.tasks.inbox.state import InboxState
+from dagan.tasks.runtime import progress
 from dagan.tasks.status import status_of
-from dagan_core.simulation import simulate_hospitals
+from dagan_core.synthetic.simulation import simulate_hospitals
 
 
 class Inbox:
@@ -57,7 +57,7 @@ def test_the_life_of_an_inbox_with_four_sites(home, inbox, registry, hospitals, 
     inbox.drop("walk-in/1.csv", hospitals.targets["walk_in_clinic"])
     inbox.drop("specialist/1.csv", hospitals.targets["specialist_clinic"])
     inbox.drop("twin/1.csv", hospitals.targets["rural_clinic"])
-    assert (inbox.check(), registry.holder("champion")) == ("Retrained", 1)
+    assert (inbox.check(), registry.get_alias("champion")) == ("Retrained", 1)
     assert (inbox.check(), inbox.steps) == ("Idle", set())
 
     inbox.drop("rural/2.csv", later["rural_clinic"])
@@ -109,7 +109,7 @@ def test_a_failed_check_is_tried_again_after_a_pause(home, inbox, registry, even
     state = InboxState.read(home.records(inbox.name))
     state.retry_at = datetime.now(UTC)
     state.write(home.records(inbox.name))
-    assert (inbox.check(), registry.holder("champion")) == ("Retrained", 1)
+    assert (inbox.check(), registry.get_alias("champion")) == ("Retrained", 1)
     assert status_of(home, inbox.name).retry_at is None
 
 

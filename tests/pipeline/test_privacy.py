@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from dagan.tasks.privacy import OWN_SERVER_VARIABLE
+from dagan.tasks.config.privacy import OWN_SERVER_VARIABLE
 from dagan_core.scoring.errors import InputError
 
 

@@ -48,7 +48,7 @@ def test_a_better_candidate_replaces_a_users_own_champion(
 ):
     users_champion(labels=backwards)
     result = retrain(files.settings(registry.name))
-    assert (result.version, result.outcome, registry.holder("champion")) == (2, "better", 2)
+    assert (result.version, result.outcome, registry.get_alias("champion")) == (2, "better", 2)
     assert (registry.get(2).reason, registry.get(2).replaced) == (result.reason, 1)
     assert eventually(lambda: events("model.promoted")) == [{"version": 2, "previous": 1, "reason": result.reason}]
 
@@ -58,7 +58,7 @@ def test_a_candidate_that_is_no_better_is_registered_but_not_promoted(retrain, f
     # The same rows under another name are another candidate, and the very same model.
     result = retrain(files.settings(registry.name, {"renamed": files["rural_clinic"]}))
     assert (result.version, result.promoted, result.outcome) == (2, False, "inconclusive")
-    assert (registry.holder("champion"), registry.get(2).reason) == (1, result.reason)
+    assert (registry.get_alias("champion"), registry.get(2).reason) == (1, result.reason)
 
 
 def test_a_champion_that_cannot_be_compared_stays_until_a_person_decides(
@@ -66,7 +66,7 @@ def test_a_champion_that_cannot_be_compared_stays_until_a_person_decides(
 ):
     users_champion(labels=lambda true: true.map({"yes": "cat", "no": "dog"}))
     result = retrain(files.settings(registry.name))
-    assert (result.promoted, registry.holder("champion"), registry.holder("challenger")) == (False, 1, 2)
+    assert (result.promoted, registry.get_alias("champion"), registry.get_alias("challenger")) == (False, 1, 2)
     assert "dagan promote" in result.reason
 
 
@@ -76,11 +76,11 @@ def test_approval_leaves_a_challenger_for_a_person(
     users_champion(labels=backwards)
     settings = files.settings(registry.name, require_approval=True)
     assert not retrain(settings).promoted
-    assert (registry.holder("champion"), status_of(home, registry.name).challenger) == (1, 2)
+    assert (registry.get_alias("champion"), status_of(home, registry.name).challenger) == (1, 2)
     assert eventually(lambda: events("model.awaiting-approval"))[0]["version"] == 2
 
     assert promote(registry.name).champion == 2
-    assert (registry.holder("champion"), registry.holder("challenger")) == (2, None)
+    assert (registry.get_alias("champion"), registry.get_alias("challenger")) == (2, None)
     assert retrain(settings).promoted
     with pytest.raises(InputError, match="awaits approval"):
         promote(registry.name)
@@ -95,7 +95,7 @@ def test_a_rollback_is_not_undone_by_the_same_run(
     assert eventually(lambda: events("model.rolled-back")) == [{"version": 1, "withdrawn": 2}]
 
     again = retrain(files.settings(registry.name))
-    assert (again.version, again.promoted, registry.holder("champion")) == (2, False, 1)
+    assert (again.version, again.promoted, registry.get_alias("champion")) == (2, False, 1)
     assert "rolled it back" in again.reason
     with pytest.raises(InputError, match="no earlier champion"):
         roll_back(registry.name)

@@ -23,10 +23,10 @@ from filelock import ReadWriteLock
 
 from dagan.cli import main
 from dagan.deployments.servers import free_address, mlflow_server
-from dagan.tasks.mlflow_client import tracking_uri
-from dagan.tasks.sole_run import RunInProgress
-from dagan.tasks.store import SEAL
-from dagan_core.simulation import simulate_hospitals
+from dagan.flows.execution.run_lock import RunInProgress
+from dagan.tasks.cache.store import SEAL
+from dagan.tasks.registry.client import tracking_uri
+from dagan_core.synthetic.simulation import simulate_hospitals
 
 LIBRARIES = [
     __name__,
@@ -66,12 +66,12 @@ class Moment:
 
 
 def starting(stage):
-    return Moment("dagan.tasks.store.Store.write", stage)
+    return Moment("dagan.tasks.cache.store.Store.write", stage)
 
 
 def sealing(stage):
     """The stage has written its files, and its entry is not yet whole."""
-    return Moment("dagan.tasks.store.write_manifest", f"/{stage}/")
+    return Moment("dagan.tasks.cache.store.write_manifest", f"/{stage}/")
 
 
 def calling(method, text=""):
@@ -166,7 +166,7 @@ def confirm_sound(home, registry, hospitals, monkeypatch):
                 pass
         with ReadWriteLock(home.root / "locks" / "cache.lock").write_lock(blocking=False):
             pass
-        return registry.holder("champion"), [version.version for version in versions]
+        return registry.get_alias("champion"), [version.version for version in versions]
 
     return confirm
 
@@ -208,10 +208,10 @@ def make_due(home, moment, earlier):
                 calling("log_model_artifacts"): (1, [1]),
                 calling("finalize_logged_model"): (1, [1]),
                 calling("set_model_version_tag", "dagan.replaced"): (1, [1, 2]),
-                Moment("dagan.tasks.promotion.announce"): (2, [1, 2]),
+                Moment("dagan.tasks.registry.promotion.emit"): (2, [1, 2]),
                 sealing("render"): (2, [1, 2]),
                 calling("log_text", "report.html"): (2, [1, 2]),
-                Moment("dagan.tasks.records.Record.erase"): (2, [1, 2]),
+                Moment("dagan.tasks.runtime.records.Record.erase"): (2, [1, 2]),
             },
             id="seventeen times",
             marks=pytest.mark.slow,

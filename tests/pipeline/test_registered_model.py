@@ -10,9 +10,9 @@ import mlflow.pyfunc
 import pandas as pd
 import pytest
 
-from dagan.deployments.servers import answers, free_address, tethered
-from dagan.tasks import packaging
-from dagan.tasks.registry import Registry
+from dagan.deployments.servers import answers, free_address, supervised
+from dagan.tasks.registry import packaging
+from dagan.tasks.registry.registry import Registry
 from dagan_core.scoring.model import Model
 
 # The consumer has MLflow and the model's requirements, and none of these.
@@ -93,7 +93,9 @@ def test_mlflow_models_serve_answers_every_form_of_request(served, rows, consume
     ]
     command = ["mlflow", "models", "serve", "-m", "models:/first@champion", "--env-manager", "local"]
     command += ["--port", url.rpartition(":")[2]]
-    with tethered("MLflow", command, consumer_environment, lambda: answers(f"{url}/ping"), tmp_path / "log") as server:
+    with supervised(
+        "MLflow", command, consumer_environment, lambda: answers(f"{url}/ping"), tmp_path / "log"
+    ) as server:
         server.wait()
         for request in requests:
             answer = httpx.post(f"{url}/invocations", timeout=60, **request)

@@ -8,9 +8,9 @@ import pytest
 from mlflow.artifacts import load_text
 from prefect import flow
 
-from dagan.tasks.champion import champion_of
-from dagan.tasks.registry import Registry, registered_names
-from dagan.tasks.sole_run import RunInProgress, sole_run
+from dagan.flows.execution.run_lock import RunInProgress, run_lock
+from dagan.tasks.registry.loading import champion_of
+from dagan.tasks.registry.registry import Registry, registered_names
 from dagan.tasks.status import status_of
 from dagan_core import AdaptiveClassifier
 from dagan_core.scoring.errors import InputError
@@ -37,7 +37,7 @@ def computed(home, prefect_api, eventually):
 
 def test_the_first_version_becomes_champion(home, first_run):
     registry = Registry(home, "first")
-    assert (first_run.version, first_run.promoted, registry.holder("champion")) == (1, True, 1)
+    assert (first_run.version, first_run.promoted, registry.get_alias("champion")) == (1, True, 1)
     assert registry.get(1).reason == first_run.reason
     low, high = first_run.targets["rural"].estimated_auc_interval
     assert 0.5 < first_run.targets["rural"].estimated_auc < 1
@@ -192,7 +192,7 @@ def test_a_failed_run_is_announced(retrain, files, name, events, eventually):
 def test_a_run_that_is_interrupted_or_fails_is_left_for_the_next_one_to_close(home, name, ending, remembered):
     @flow
     def interrupted():
-        with suppress(ending), sole_run(home, name):
+        with suppress(ending), run_lock(home, name):
             raise ending
 
     interrupted()

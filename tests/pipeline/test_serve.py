@@ -15,9 +15,9 @@ import psutil
 import pytest
 
 from dagan.deployments.servers import answers
-from dagan.tasks.home import Home
-from dagan.tasks.registry import Registry
-from dagan.tasks.serving import Serving
+from dagan.tasks.registry.registry import Registry
+from dagan.tasks.runtime.home import Home
+from dagan.tasks.runtime.serving import Serving
 
 pytestmark = pytest.mark.slow
 
@@ -81,7 +81,7 @@ def service(start, files, tmp_path_factory, eventually):
 
 
 def test_an_event_starts_a_check_whose_two_runs_link_to_each_other(service):
-    assert service.registry.holder("champion") == 1
+    assert service.registry.get_alias("champion") == 1
     (flow_run,) = service.runs("Retrained")
     mlflow_run = service.registry.client.get_run(service.registry.get(1).run_id)
     assert mlflow_run.data.tags["prefect.url"].startswith(service.prefect)
@@ -184,7 +184,7 @@ def test_a_dropped_file_becomes_champion_and_idle_checks_leave_no_trace(start, f
     assert len(service.runs("Idle")) < len(idle)
 
     service.drop(files["rural_clinic"], "rural/1.csv")
-    assert eventually(lambda: service.registry.holder("champion"), PATIENCE) == 1
+    assert eventually(lambda: service.registry.get_alias("champion"), PATIENCE) == 1
 
     family = psutil.Process(service.process.pid).children(recursive=True)
     service.process.send_signal(signal.SIGTERM)

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from dagan.tasks.config import Config, current_config, resolved, settings_with
-from dagan.tasks.estimator import EstimatorSettings
-from dagan.tasks.settings import RunSettings
+from dagan.tasks.config.estimator import EstimatorSettings
+from dagan.tasks.config.file import Config, current_config, resolved, settings_with
+from dagan.tasks.config.settings import RunSettings
 from dagan_core.scoring.errors import InputError
 
 DOCS = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")

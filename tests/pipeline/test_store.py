@@ -1,7 +1,7 @@
 import pytest
 
-from dagan.tasks.home import slug
-from dagan.tasks.store import Entry, Store
+from dagan.tasks.cache.store import Entry, Store
+from dagan.tasks.runtime.home import slug
 
 
 @pytest.fixture(params=["disk", "object store"])

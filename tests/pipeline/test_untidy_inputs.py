@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dagan.tasks.registry import Registry
-from dagan.tasks.settings import RunSettings
+from dagan.tasks.config.settings import RunSettings
+from dagan.tasks.registry.registry import Registry
 from dagan_core import AdaptiveClassifier
 
 WEIGHT = '=<b>Weight</b> / "kg" ../é'

@@ -12,10 +12,10 @@ import yaml
 from mlflow import MlflowClient
 
 from dagan.deployments.runner import deployments
-from dagan.deployments.servers import free_address, mlflow_server, prefect_server, tethered
-from dagan.tasks.home import Home
-from dagan.tasks.mlflow_client import connect
-from dagan.tasks.settings import RunSettings
+from dagan.deployments.servers import free_address, mlflow_server, prefect_server, supervised
+from dagan.tasks.config.settings import RunSettings
+from dagan.tasks.registry.client import connect
+from dagan.tasks.runtime.home import Home
 
 PREFECT_YAML = Path(__file__).parents[2] / "prefect.yaml"
 
@@ -61,7 +61,7 @@ def test_deploy_all_and_a_process_worker_turn_a_batch_into_a_champion(
         run_prefect("work-pool", "create", "dagan", "--type", "process")
         run_prefect("deploy", "--all")
         stack.enter_context(
-            tethered("worker", ["prefect", "worker", "start", "--pool", "dagan"], environment, bool, None)
+            supervised("worker", ["prefect", "worker", "start", "--pool", "dagan"], environment, bool, None)
         )
         eventually(retrained, 400)
         assert MlflowClient(mlflow, mlflow).get_model_version_by_alias(files.label, "champion").version == "1"

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dagan_core.injection import inject
-from dagan_core.profile.gap_map import map_gaps
+from dagan_core.profile.missingness_map import map_missingness
 from dagan_core.profile.results import ShiftProfile
 from dagan_core.profile.shift import profile_shift
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.schema import Column, Schema
+from dagan_core.synthetic.injection import inject
 from dagan_core.tables.inference import infer_schema
 
 
@@ -122,6 +122,6 @@ def test_an_empty_table_is_refused():
 
 def test_a_gap_map_gathers_like_rows():
     rows = pd.DataFrame({"a": [1, None] * 4, "b": [1, None] * 4, "c": [None, 1] * 4, "d": 1, "e": None})
-    found = map_gaps(rows)
+    found = map_missingness(rows)
     assert found.rates == {"a": 0.5, "b": 0.5, "c": 0.5, "d": 0, "e": 1}
     assert found.runs == {"a": [4, 4], "b": [4, 4], "c": [0, 4, 4], "d": [0, 8], "e": [8]}

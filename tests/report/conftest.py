@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 
 from dagan.tasks.report import RunReport, TargetReport
-from dagan_core.augmented import Augmented
-from dagan_core.datasets import Source, Target
+from dagan_core.data.augmented import Augmented
+from dagan_core.data.datasets import Source, Target
 from dagan_core.evaluation.comparison import evaluate
 from dagan_core.evaluation.gate import decide
 from dagan_core.evaluation.settings import GateSettings
-from dagan_core.injection import inject
-from dagan_core.profile.gap_map import map_gaps
+from dagan_core.profile.missingness_map import map_missingness
 from dagan_core.profile.shift import profile_shift
 from dagan_core.scoring.schema import Column, Label, Schema
+from dagan_core.synthetic.injection import inject
 
 
 class RowSum:
@@ -49,7 +49,7 @@ def _make_report(columns=("age", "weight", "pulse"), targets=("clinic",), rows=3
     )
     curves = {"critic_loss": [(step, 1 / step) for step in range(1, 200)], "once": [(5, 1.0)], "lost": [(1, np.nan)]}
     profile = profile_shift(source.rows, target.rows, schema)
-    shown = TargetReport(profile=profile, augmented=map_gaps(gappy), curves=curves, kept_step=50)
+    shown = TargetReport(profile=profile, augmented=map_missingness(gappy), curves=curves, kept_step=50)
     defaults = {"name": "risk", "label": "y", "version": 2, "champion": 1 if champion else None, "source_rows": rows}
     return RunReport(
         created=datetime(2030, 1, 1, tzinfo=UTC),

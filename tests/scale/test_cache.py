@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from dagan.tasks.cache import clean, using_cache
-from dagan.tasks.config import current_store
-from dagan.tasks.home import Home
-from dagan.tasks.store import UNFINISHED, USED, digest_of
+from dagan.tasks.cache.eviction import clean, using_cache
+from dagan.tasks.cache.store import UNFINISHED, USED, digest_of
+from dagan.tasks.config.file import current_store
+from dagan.tasks.runtime.home import Home
 
 SIZE = 100_000
 

@@ -18,13 +18,13 @@ from dagan.cli.failures import exit_statuses
 from dagan.deployments.servers import free_address
 from dagan.flows.retrain import profile_targets, retrain
 from dagan.flows.watch import CHECKED, RETRAINED, watch_inbox
-from dagan.tasks.cache import clean
-from dagan.tasks.config import settings_with
-from dagan.tasks.errors import ServiceError
-from dagan.tasks.home import Home
-from dagan.tasks.serving import Serving
+from dagan.tasks.cache.eviction import clean
+from dagan.tasks.config.file import settings_with
+from dagan.tasks.runtime.errors import ServiceError
+from dagan.tasks.runtime.home import Home
+from dagan.tasks.runtime.serving import Serving
 from dagan.tasks.status import status_of
-from dagan_core.simulation import simulate_hospitals
+from dagan_core.synthetic.simulation import simulate_hospitals
 
 pytestmark = pytest.mark.slow
 
@@ -148,7 +148,7 @@ def test_a_check_that_trains_nothing_needs_no_cluster(service, first_check, s3, 
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(first_check, configure, monkeypatch):
-    monkeypatch.setattr("dagan.flows.cluster._SECONDS_TO_CONNECT", 1)
+    monkeypatch.setattr("dagan.flows.execution.cluster._SECONDS_TO_CONNECT", 1)
     configure(dask=(address := free_address().replace("http", "tcp")))
     with pytest.raises(ServiceError, match=f"Dask at {address} cannot be used"):
         profile_targets(settings_with({}))
@@ -161,7 +161,7 @@ def test_a_store_that_workers_do_not_share_is_a_clear_error(first_check, configu
 
 
 def test_workers_with_other_code_are_refused(first_check, monkeypatch):
-    monkeypatch.setattr("dagan.flows.cluster.code_digest", lambda *stages: "00000000")
+    monkeypatch.setattr("dagan.flows.execution.cluster.code_digest", lambda *stages: "00000000")
     with pytest.raises(ServiceError, match="Install the same on both"):
         profile_targets(settings_with({}))
 

@@ -9,13 +9,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
+from dagan_core.fitting.nb_svm import fit_class_scores
 from dagan_core.imputation.calibration import fit_sharpness
 from dagan_core.imputation.deadline import OutOfTime
 from dagan_core.imputation.layout import Inputs
 from dagan_core.imputation.members.boosting import BoostingDesign, Examples, boost, correct
 from dagan_core.imputation.members.mentions import shortlist
 from dagan_core.imputation.problem import NEVER_HELD, Estimates, Fit, Problem, Wanted
-from dagan_core.linear import fit_class_scores
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 from dagan_core.scoring.network import softmax
 from dagan_core.scoring.trees import Trees

@@ -1,0 +1,57 @@
+"""The source, completed and masked again like one target."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from dagan_core.data.datasets import UNLABELLED, HoldoutRows, Source
+from dagan_core.scoring.manifest import read_manifest, write_manifest
+
+
+@dataclass(frozen=True)
+class Augmented:
+    """Copies of source rows. A cell is the source's own, a gap, or invented where the source has a gap.
+
+    The labels of rows that do not train were hidden from the generators' training; see `generators.evidence`.
+    """
+
+    values: np.ndarray  # (copies, rows, width)
+    origins: np.ndarray  # (rows,) positions in the source; a large source is sampled
+    two_sample_auc: float  # how well these rows are told from the target's; 0.5 is not at all
+    invented_share: float  # of the observed cells
+
+    def part(self, chosen: np.ndarray, copies: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The values and origins, copy after copy, of the source rows marked in `chosen`."""
+        values = self.values[:copies, chosen[self.origins]]
+        return values.reshape(-1, values.shape[2]), np.tile(self.origins[chosen[self.origins]], len(values))
+
+    def holdout_rows(self, source: Source) -> HoldoutRows:
+        values, origins = self.part(source.holdout)
+        return HoldoutRows(source.decode(values), source.labels[origins], origins)
+
+    def frame(self, source: Source) -> pd.DataFrame:
+        """One copy with its labels. Cells that the source observes are its own, even where encoding merges them."""
+        assert source.schema.label is not None
+        decoded, original = source.decode(self.values[0]), source.rows.iloc[self.origins].reset_index(drop=True)
+        frame = decoded.copy()
+        for name, cells in original.items():
+            own = (cells.notna() & decoded[name].notna()).to_numpy()
+            frame[name] = pd.concat([cells[own], decoded[name][~own]]).sort_index()
+        labels = source.labels[self.origins]
+        classes = pd.Series(source.schema.label.classes).convert_dtypes()
+        frame[source.schema.label.name] = classes.take(labels).reset_index(drop=True).where(labels != UNLABELLED)
+        return frame
+
+    def save(self, folder: Path) -> None:
+        scores = {"two_sample_auc": self.two_sample_auc, "invented_share": self.invented_share}
+        write_manifest(folder, "augmented", 1, scores)
+        np.savez(folder / "copies.npz", values=self.values, origins=self.origins)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        scores = read_manifest(folder, "augmented", 1)
+        with np.load(folder / "copies.npz") as arrays:
+            return cls(arrays["values"], arrays["origins"], **scores)

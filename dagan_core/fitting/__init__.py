@@ -1,0 +1,1 @@
+"""Tools for fitting that the classifier, the generators and the imputer share."""

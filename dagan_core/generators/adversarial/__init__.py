@@ -1,0 +1,1 @@
+"""Refining the generators against their critics."""

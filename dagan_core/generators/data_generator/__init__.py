@@ -1,0 +1,1 @@
+"""The data generators, which draw values for missing cells."""

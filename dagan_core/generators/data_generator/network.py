@@ -1,0 +1,169 @@
+"""The data generator's network: it predicts any hidden cells of a row, or its label, from the others."""
+
+from collections.abc import Callable
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from dagan_core.data.datasets import UNLABELLED
+from dagan_core.generators.encoding.blocks import Layout
+from dagan_core.generators.encoding.levels import MISSING
+from dagan_core.generators.encoding.tokens import Tokens
+from dagan_core.neural.layers import perceptron
+from dagan_core.neural.optimiser import Soap, one_cycle
+from dagan_core.neural.runtime import choose, integers, uniform
+
+WIDTH, BATCH, RATE, DECAY = 128, 256, 0.006, 0.1
+FIRST_SWEEPS = 3  # over rows that are new to the network
+LABEL_WEIGHT, STEPS_PER_SWEEP, ROWS_AT_ONCE = 3.0, 50, 1_024
+
+
+class MaskedNetwork(nn.Module):
+    """p(cell | rest of the row). It gets no domain input: both tables share one distribution of complete rows."""
+
+    kind, full_credit, sweeps_with_label = "network", 1.0, 3
+    gappy: Tensor
+    tilts: Tensor
+
+    def __init__(self, layout: Layout, tokens: Tokens, gappy: Tensor, classes: int, random: torch.Generator) -> None:
+        """`gappy` is (width,): the columns that have gaps, and so are worth predicting."""
+        super().__init__()
+        self.register_buffer("gappy", gappy)
+        self.layout, self.tokens, self.classes = layout, tokens, classes
+        self.register_buffer("tilts", layout.gap_odds.log().clamp(-10, 10))
+        place = torch.arange(int((tokens.sizes * gappy).max().clamp(min=1)), device=layout.device)
+        self.real = place < tokens.sizes[:, None]  # (width, places): the heads are padded to the longest column
+        self.padded = (tokens.starts[:, None] + place) * self.real
+        self.prior = tokens.shares[self.padded].log().masked_fill(~self.real, -60)
+        self.ordered = tokens.ranks.new_zeros(layout.width).index_add(0, tokens.owners, tokens.ranks.abs()) > 0
+        self.centres = torch.special.ndtri(tokens.ranks[self.padded].clamp(-0.999, 0.999) / 2 + 0.5)
+        # A continuous cell is read as its position alone. Any other cell has an input for each token.
+        read = torch.isin(tokens.owners, layout.discrete)
+        self.slots = torch.where(read, read.cumsum(0), 0)
+        inputs = 1 + int(read.sum()) + 2 * layout.width + classes + 1
+        self.network = perceptron([inputs, WIDTH, WIDTH, int(gappy.sum()) * (len(place) + 2) + classes], random)
+
+    def forward(self, cells: Tensor, labels: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        """Log-probabilities of the tokens of each `hidden` cell, (cells, places), and of each row's class."""
+        width, places = self.padded.shape
+        one_hot = self.prior.new_zeros(len(cells), 1 + int(self.slots.max()))
+        one_hot.scatter_(1, self.slots[self.tokens(cells)] * ~hidden, 1.0)[:, 0] = 0
+        positions = self.layout.positions[torch.arange(width, device=cells.device), cells] * (self.ordered & ~hidden)
+        outputs = self.network(torch.cat([one_hot, positions, hidden, F.one_hot(labels + 1, self.classes + 1)], 1))
+        heads, by_class = outputs.tensor_split([-self.classes], 1)
+        chosen, columns = hidden[:, self.gappy].flatten().nonzero()[:, 0], hidden.nonzero()[:, 1]
+        free, centre, sharpness = heads.reshape(-1, places + 2).index_select(0, chosen).split([places, 1, 1], 1)
+        # A bell over an ordered column's tokens is learnt much faster than each token's own logit.
+        bell = (self.centres.index_select(0, columns) - centre).square() * (
+            (sharpness - 1).clamp(max=6).exp() * self.ordered[columns, None]
+        )
+        return (free - bell / 2 + self.prior.index_select(0, columns)).log_softmax(1), by_class.log_softmax(1)
+
+    def complete(
+        self, cells: Tensor, labels: Tensor, start: Tensor | None, sweeps: int, number: int, random: torch.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """Draw the gaps of source rows. Also returns each unlabelled row's (rows, classes) probabilities."""
+        completion = Completion(self, cells, torch.zeros_like(labels), labels, random, start)
+        for _ in range(FIRST_SWEEPS if start is None else 0):
+            completion.sweep()
+        chances = torch.stack([completion.sweep() for _ in range(sweeps)]).mean(0)
+        return completion.cells, chances
+
+    def to_tensors(self) -> dict[str, Tensor]:
+        return {"classes": torch.tensor(self.classes), **{name: part.cpu() for name, part in self.state_dict().items()}}
+
+    @classmethod
+    def from_tensors(cls, tensors: dict[str, Tensor], layout: Layout, tokens: Tokens) -> Self:
+        network = cls(layout, tokens, tensors["gappy"], int(tensors.pop("classes")), torch.Generator())
+        network.load_state_dict(tensors)
+        return network
+
+
+class Completion:
+    """A table whose gaps and unknown labels hold draws from a masked network."""
+
+    def __init__(
+        self,
+        network: MaskedNetwork,
+        cells: Tensor,
+        domains: Tensor,
+        labels: Tensor,
+        random: torch.Generator,
+        start: Tensor | None = None,
+    ) -> None:
+        self.network, self.domains, self.random = network, domains, random
+        self.missing, self.unlabelled = cells == MISSING, labels == UNLABELLED
+        self.cells = network.layout.guess(cells, domains, random) if start is None else start.clone()
+        self.labels = labels.clone()
+
+    def loss(self) -> Tensor:
+        """One step of stochastic EM: hide some cells of a batch, score them, and redraw those really missing."""
+        rows, tokens = integers(len(self.cells), BATCH, self.random), self.network.tokens
+        hidden = uniform((BATCH, self.cells.shape[1]), self.random) < 0.1 + 0.3 * uniform((BATCH, 1), self.random)
+        hidden &= self.network.gappy
+        blind = uniform((BATCH,), self.random) < 0.5
+        cells, labels = self.cells[rows], self.labels[rows]
+        log_p, by_class = self.network(cells, labels.masked_fill(blind, UNLABELLED), hidden)
+        row, column = hidden.nonzero(as_tuple=True)
+        lost, posterior = self.missing[rows[row], column], log_p + self.tilts(rows[row], column)
+        seen = log_p.gather(1, (tokens(cells)[row, column] - tokens.starts[column])[:, None])[:, 0]
+        judged = blind & ~self.unlabelled[rows]
+        fit = torch.where(lost, posterior.logsumexp(1), seen).sum()
+        fit = fit + LABEL_WEIGHT * by_class[judged].gather(1, labels[judged, None]).sum()
+        self._redraw(rows[row[lost]], column[lost], posterior.detach()[lost])
+        guessed = blind & self.unlabelled[rows]
+        self.labels[rows[guessed]] = choose(by_class.detach()[guessed].exp(), self.random)
+        return -fit / BATCH
+
+    @torch.no_grad()
+    def sweep(self) -> Tensor:
+        """Redraw every gap, a third of each row's columns at a time. Returns the unlabelled rows' classes' chances."""
+        width, chances = self.cells.shape[1], self.network.prior.new_zeros(len(self.cells), self.network.classes)
+        third = uniform(self.cells.shape, self.random).argsort(1) % 3
+        for turn in range(min(3, width)):
+            hidden, guessed = (third == turn) & self.missing, self.unlabelled & (turn == 0)
+            for rows in (hidden.any(1) | guessed).nonzero()[:, 0].split(ROWS_AT_ONCE):
+                labels = self.labels[rows].masked_fill(guessed[rows], UNLABELLED)
+                log_p, by_class = self.network(self.cells[rows], labels, hidden[rows])
+                row, column = hidden[rows].nonzero(as_tuple=True)
+                self._redraw(rows[row], column, log_p + self.tilts(rows[row], column))
+                if turn == 0:
+                    chances[rows] = by_class.exp()
+                    self.labels[rows] = torch.where(guessed[rows], choose(chances[rows], self.random), labels)
+        return chances
+
+    def adjust_tilts(self) -> None:
+        layout, (row, column) = self.network.layout, self.missing.nonzero(as_tuple=True)
+        found = torch.zeros_like(layout.hidden)
+        places = (self.domains[row], column, layout.segments[column, self.cells[row, column]])
+        self.network.tilts = layout.adjust_tilts(
+            self.network.tilts, found.index_put_(places, found.new_ones(()), True), 0.7
+        )
+
+    def tilts(self, rows: Tensor, columns: Tensor) -> Tensor:
+        """(cells, places) the log-odds that selection adds to each token of the given gaps."""
+        network = self.network
+        by_token = network.tilts.gather(2, network.tokens.segments[network.padded].expand(2, -1, -1))
+        return by_token.flatten(0, 1).index_select(0, self.domains[rows] * len(network.padded) + columns)
+
+    def _redraw(self, rows: Tensor, columns: Tensor, log_odds: Tensor) -> None:
+        tokens = self.network.tokens
+        places = choose(log_odds.softmax(1), self.random).minimum(tokens.sizes[columns] - 1)
+        self.cells[rows, columns] = tokens.draw_levels(tokens.starts[columns] + places, self.random)
+
+
+def train_masked(completion: Completion, steps: int, tick: Callable[[], None]) -> list[tuple[int, float]]:
+    """Fit the completion's network by stochastic EM, and return the curve of its loss."""
+    optimiser, curve = Soap(completion.network.parameters(), DECAY), []
+    for step in range(1, steps + 1):
+        loss = completion.loss()
+        optimiser.step(loss, RATE * one_cycle(step / steps))
+        if step % STEPS_PER_SWEEP == 0 or step == steps:  # the batches alone redraw a gap only a handful of times
+            completion.sweep()
+            completion.adjust_tilts()
+        if step % 10 == 0 or step == 1:
+            curve.append((step, loss.item()))
+        tick()
+    return curve

@@ -1,0 +1,1 @@
+"""How a table's cells become the generators' inputs."""

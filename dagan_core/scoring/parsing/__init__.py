@@ -1,0 +1,1 @@
+"""The rules by which raw cells and headers are read."""

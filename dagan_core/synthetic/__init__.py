@@ -1,0 +1,1 @@
+"""Simulated tables, and gaps injected into real ones."""

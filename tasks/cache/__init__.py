@@ -1,0 +1,1 @@
+"""Cached stages, and the store that holds their results."""

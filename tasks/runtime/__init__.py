@@ -1,0 +1,1 @@
+"""What every task stands on: the home, users' files, events, progress and errors."""

@@ -1,0 +1,35 @@
+"""The stage that trains one target's mask GAN and data GAN."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from dagan.tasks.cache.stage import stage
+from dagan.tasks.cache.store import Entry
+from dagan.tasks.runtime import progress
+from dagan_core.settings import MethodSettings
+
+
+class Training(BaseModel):
+    """How the generators' training went: (step, value) curves, and the adversarial step that was kept.
+
+    `trials` pairs each design that the method `paper` searched with its two-sample AUC.
+    """
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    curves: dict[str, list[tuple[int, float]]]
+    kept_step: int | None
+    trials: list[tuple[dict[str, Any], float]] = []
+
+
+@stage("Train generators")
+def train_generators(folder: Path, source: Entry, target: Entry, settings: MethodSettings) -> Training:
+    """Learn how the target loses values, and what the source's missing values would have been."""
+    from dagan_core import stages
+    from dagan_core.data.datasets import Source, Target
+
+    trained = stages.train_generators(source.load(Source.load), target.load(Target.load), settings, progress.reporter())
+    trained.save(folder)
+    return Training(curves=trained.curves, kept_step=trained.kept_step, trials=getattr(trained, "trials", []))

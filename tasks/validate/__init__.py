@@ -1,0 +1,1 @@
+"""The first stage: read the source, check each batch against it, and join the accepted batches."""
