@@ -3,9 +3,7 @@
 import gzip
 import json
 import os
-import shutil
 import tempfile
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
@@ -16,10 +14,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
+from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from dagan_core.scoring.errors import InputError
 from dagan_core.tables.arrow_types import as_arrow_text, in_common_types
+from dagan_core.tables.atomic import replacing
 from dagan_core.tables.files import GZIP_SUFFIXES, Location, prefix_errors, resolve, suffix_of
 from dagan_core.tables.xlsx import write_xlsx
 
@@ -46,7 +46,7 @@ def write_table(rows: pd.DataFrame | Iterable[pd.DataFrame], location: Location)
     check_writable(location)
     suffix = suffix_of(location)
     chunks = chain.from_iterable(map(_slices, [rows] if isinstance(rows, pd.DataFrame) else rows))
-    with _replacing(location) as stream:
+    with _output_stream(location) as stream:
         if suffix in (".csv", ".tsv"):
             _write_delimited(chunks, stream, "," if suffix == ".csv" else "\t")
         elif suffix == ".xlsx":
@@ -65,28 +65,25 @@ def _slices(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 @contextmanager
-def _replacing(location: Location) -> Iterator[IO[bytes]]:
-    """A stream whose bytes replace the file once the block has ended well."""
+def _output_stream(location: Location) -> Iterator[IO[bytes]]:
+    """A stream whose bytes replace the file if the block ends without an error."""
     system, path = resolve(location)
-    local = isinstance(system, LocalFileSystem)
-    target = Path(path).resolve() if local else None
-    partial = (target.parent if target else Path(tempfile.gettempdir())) / f".{uuid.uuid4().hex}.part"
-    partial.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with ExitStack() as stack:
-            stream: IO[bytes] = stack.enter_context(partial.open("wb"))
-            if path.lower().endswith(GZIP_SUFFIXES):
-                stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 4, stream, mtime=0)))
-            yield stream
-        if target is None:
-            # An object store shows an upload only when it is complete.
-            system.put_file(str(partial), path)
-            return
-        if target.exists():
-            shutil.copymode(target, partial)
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        partial = stack.enter_context(
+            replacing(Path(path)) if isinstance(system, LocalFileSystem) else _uploading(system, path)
+        )
+        stream: IO[bytes] = stack.enter_context(partial.open("wb"))
+        if path.lower().endswith(GZIP_SUFFIXES):
+            stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 4, stream, mtime=0)))
+        yield stream
+
+
+@contextmanager
+def _uploading(system: AbstractFileSystem, path: str) -> Iterator[Path]:
+    """A local file that is uploaded if the block ends without an error. An object store shows only whole uploads."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder, "table")
+        system.put_file(str(Path(folder, "table")), path)
 
 
 def _write_delimited(chunks: Iterable[pd.DataFrame], stream: IO[bytes], separator: str) -> None:
