@@ -7,8 +7,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from dagan.tasks.inbox.arrival import is_whole
 from dagan_core.scoring.errors import InputError
-from dagan_core.tables import check_writable, infer_schema, is_whole, read_table, write_table
+from dagan_core.tables import check_writable, infer_schema, read_table, write_table
 
 WRITTEN = 'zip,=name,n,note\n007,=1+1,1.50,"a, ""b""\nc"\n120, x ,,NA\n120,<b>,3,"\r"\n'
 
