@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from .errors import InputError
 from .parsing.cells import cell_text
 from .parsing.column import Column, Kind, Reading
 from .parsing.headers import list_names, match_headers
+from .parsing.keys import read_keys
 
 __all__ = ["Column", "Kind", "Label", "Schema"]
 
@@ -42,13 +43,22 @@ class Label:
 class Schema:
     """What the source holds: its features in order, its label, and why each other column is not used.
 
-    `header` is the source's columns without the label, ignored ones included: the meaning of an array's columns.
+    Attributes:
+        header: The source's columns without the label, ignored ones included: the meaning of an array's columns.
+        id: The column that names each row.
+        group: The column that says whose each row is, where a person may have several.
+        time: The date or number that puts rows in order of time.
+        role_columns: The rules for the cells of those three, which need not be features.
     """
 
     columns: tuple[Column, ...]
     label: Label | None = None
     ignored: dict[str, str] = field(default_factory=dict)
     header: tuple[str, ...] = ()
+    id: str | None = None
+    group: str | None = None
+    time: str | None = None
+    role_columns: tuple[Column, ...] = ()
 
     @cached_property
     def names(self) -> list[str]:
@@ -103,6 +113,27 @@ class Schema:
         arrays = {column.name: column.to_array(reading) for column, reading in zip(self.columns, readings, strict=True)}
         return pd.DataFrame(arrays, index=index, copy=False)
 
+    def keys(self, frame: pd.DataFrame, role: Literal["id", "group"]) -> pd.Series | None:
+        """(rows,) each raw row's key as text in one spelling, or a gap. None if schema or frame lacks the column."""
+        found = self._in_role(frame, getattr(self, role))
+        return read_keys(*found) if found else None
+
+    def times(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """(rows,) each raw row's time as a float, in days for dates, or NaN. None if there is no such column."""
+        if not (found := self._in_role(frame, self.time)):
+            return None
+        column, cells = found
+        values, unreadable, _ = column.read(cells)
+        if unreadable.any():
+            raise InputError(column.complaint(cells, unreadable))
+        return (values - np.datetime64(0, "s")) / np.timedelta64(1, "D") if column.kind == "date" else values
+
+    def _in_role(self, frame: pd.DataFrame, name: str | None) -> tuple[Column, pd.Series] | None:
+        if name is None or (position := self.locate(frame).get(name)) is None:
+            return None
+        known = (column for column in (*self.role_columns, *self.columns) if column.name == name)
+        return next(known, Column(name, "text")), frame.iloc[:, position]
+
     def to_dict(self) -> dict[str, Any]:
         """The schema as JSON values."""
         return asdict(self)
@@ -116,4 +147,8 @@ class Schema:
             Label(label["name"], tuple(label["classes"]), tuple(label["markers"])) if label else None,
             dict(stored["ignored"]),
             tuple(stored["header"]),
+            stored.get("id"),
+            stored.get("group"),
+            stored.get("time"),
+            tuple(Column.from_dict(column) for column in stored.get("role_columns", ())),
         )

@@ -1,17 +1,11 @@
 """Telling row identifiers from measurements and free text. A model that used them would learn the rows by heart."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from dagan_core.scoring.schema import Column
+from dagan_core.tables.column_names import names_a_key
 
-_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|ids|uuid|guid|mrn|identifier|key)($|[\W_]))|[a-z](Id|ID)$"
-    r"|(?i:^(index|idx|row|#|no\.?|nr\.?|unnamed: \d+)$)"
-    r"|(?i:(row|record|serial|case|account|order|invoice|patient|customer|ticket|phone)[\W_]*(id|no|nr|num|number)\.?$)"
-)
 # With fewer rows, distinct values are no evidence, and only the name counts.
 _ENOUGH_ROWS = 20
 
@@ -23,7 +17,7 @@ def is_counter(column: Column, cells: pd.Series) -> bool:
     numbers = column.read(cells).values
     numbers = numbers[~np.isnan(numbers)]
     unique = len(pd.unique(numbers))
-    if _NAME.search(column.name):
+    if names_a_key(column.name):
         return unique > 2 and unique >= 0.9 * len(numbers)
     if len(numbers) < max(_ENOUGH_ROWS, 0.9 * len(cells)):
         return False
@@ -39,7 +33,7 @@ def is_unique_code(name: str, counts: pd.Series) -> bool:
     rows = counts.sum()
     if len(counts) < 3 or len(counts) < 0.9 * rows:
         return False
-    if _NAME.search(name) and counts.index.str.count(" ").to_numpy().mean() < 2:
+    if names_a_key(name) and counts.index.str.count(" ").to_numpy().mean() < 2:
         return True
     are_codes = counts.index.str.fullmatch(r"[!-~]+|[A-Za-z]+ #?[0-9]+|[0-9 ()+-]+").mean() >= 0.95
     return bool(rows >= _ENOUGH_ROWS and len(counts) >= 0.95 * rows and are_codes)

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.parsing.cells import MARKERS, PROGRAM_MARKERS, cell_text, count_texts, identity, quote
+from dagan_core.scoring.parsing.cells import MARKERS, PROGRAM_MARKERS, cell_text, count_texts, exact_key, quote
 from dagan_core.scoring.parsing.dates import parse_date, shown_orders
 from dagan_core.scoring.parsing.headers import find_column, refuse_duplicates
 from dagan_core.scoring.parsing.numerals import NumberStyle, cast_plain, split_numeral
@@ -18,6 +18,7 @@ from dagan_core.scoring.schema import Column, Kind, Schema
 from dagan_core.tables.identifiers import is_counter, is_unique_code
 from dagan_core.tables.labels import infer_label
 from dagan_core.tables.layout import refuse_width
+from dagan_core.tables.roles import find_roles, given_roles, time_column
 from dagan_core.tables.settings import TableSettings
 
 # Leading zeros, or more digits than a float keeps. With a class such as \s, pandas would match cell by cell in Python.
@@ -46,47 +47,56 @@ def infer_schema(frame: pd.DataFrame, label: str | None = None, settings: TableS
     if label in ignored:
         raise InputError(f"column {quote(label)} is the label, so it cannot be ignored.")
 
-    columns = []
-    habits: set[str] = set()
+    roles = given_roles(settings, header, label)
+    order = None if settings.date_order == "auto" else settings.date_order
+
+    inferred: dict[str, Column] = {}
+    identifiers: list[str] = []
+    na_markers: set[str] = set()
     for name in header:
-        if name == label or name in ignored:
-            continue
-        draft = Column(name, "text", markers=markers[name])
-        if settings.date_order != "auto":
-            draft = replace(draft, date_order=settings.date_order)
-        column, gaps = _infer_column(draft, cells[name], kinds.get(name))
-        habits |= gaps
-        if column:
-            columns.append(column)
-        else:
-            ignored[name] = "a row identifier"
+        if name == roles.time or not (name == label or name in ignored or name in roles.keys):
+            draft = Column(name, "text", markers=markers[name], date_order=order)
+            inferred[name], is_identifier, gaps = _infer_column(draft, cells[name], kinds.get(name))
+            identifiers += [name] * is_identifier
+            na_markers |= gaps
+    untyped = [column for name, column in inferred.items() if name not in kinds and name != roles.time]
+    roles, reasons = find_roles(roles, untyped, identifiers, cells, label)
+    ignored |= reasons
+    columns = [column for name, column in inferred.items() if name not in ignored]
     if not columns:
         raise InputError(
             "no column is left to learn from: each is the label, ignored or a row identifier. "
             "To use a column that was taken for an identifier, give its type in the setting types."
         )
+    role_columns = [Column(name, "text", markers=markers[name]) for name in roles.keys]
+    if roles.time:
+        role_columns.append(time_column(inferred[roles.time]))
     return Schema(
-        tuple(_without_habits(column, habits) for column in columns),
-        None if label is None else infer_label(_draft_label(label, cells[label], markers[label], habits), cells[label]),
+        tuple(_without_na_markers(column, na_markers) for column in columns),
+        None
+        if label is None
+        else infer_label(_draft_label(label, cells[label], markers[label], na_markers), cells[label]),
         ignored,
         tuple(name for name in header if name != label),
+        *roles,
+        tuple(role_columns),
     )
 
 
-def _draft_label(name: str, cells: pd.Series, markers: tuple[str, ...], habits: set[str]) -> Column:
+def _draft_label(name: str, cells: pd.Series, markers: tuple[str, ...], na_markers: set[str]) -> Column:
     draft = Column(name, "category", markers=markers)
-    return _without_habits(_category(draft, count_texts(cells)), habits | _NO_CLASS)
+    return _without_na_markers(_category(draft, count_texts(cells)), na_markers | _NO_CLASS)
 
 
-def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[Column | None, set[str]]:
-    """The column, or None for an identifier; and the markers that it writes among numbers or dates."""
+def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[Column, bool, set[str]]:
+    """The column, whether it is a row identifier, and the markers that it writes among numbers or dates."""
     if kind in (None, "number") and (plain := _plain_numbers(cells)) is not None:
         column = _number(draft, plain, [])
         if column.bounds or kind:
             written = count_texts(cells[plain.isna().to_numpy() & cells.notna().to_numpy()]).index
-            return (None if not kind and is_counter(column, plain) else column), set(written)
+            return column, not kind and is_counter(column, plain), set(written)
     if kind in (None, "date") and cells.dtype.kind == "M":
-        return replace(draft, kind="date"), set()
+        return replace(draft, kind="date"), False, set()
 
     counts = count_texts(cells)
     is_gap = counts.index.str.lower().isin(MARKERS)
@@ -98,9 +108,9 @@ def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[C
     chosen = kind or _choose_kind(draft, values, sample)
     if chosen in ("category", "text"):
         if not kind and is_unique_code(draft.name, values):
-            return None, set()
+            return replace(draft, kind="category"), True, set()
         is_text = chosen == "text" or (not kind and _is_free_text(values, sample))
-        return (draft if is_text else _category(draft, counts)), set()
+        return (draft if is_text else _category(draft, counts)), False, set()
 
     if chosen == "number":
         column = _number(draft, cells, sample)
@@ -115,7 +125,7 @@ def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[C
     if unreadable.any():
         complaint = column.complaint(cells, unreadable).replace(", as in the source", "")
         raise InputError(f"{complaint} If the column is a category, say so in the setting types.")
-    return (None if not kind and chosen == "number" and is_counter(column, cells) else column), gaps
+    return column, not kind and chosen == "number" and is_counter(column, cells), gaps
 
 
 def _plain_numbers(cells: pd.Series) -> pd.Series | None:
@@ -134,7 +144,7 @@ def _choose_kind(draft: Column, values: pd.Series, sample: list[str]) -> Kind:
     if not sample:
         # Nothing is known about an empty column, and a category accepts whatever a target puts there.
         return "category"
-    spellings = {identity(text) for text in sample}
+    spellings = {exact_key(text) for text in sample}
     if spellings & {"true", "false"} and spellings <= {"true", "false", "0", "1"}:
         return "boolean"
     style = NumberStyle()
@@ -143,7 +153,7 @@ def _choose_kind(draft: Column, values: pd.Series, sample: list[str]) -> Kind:
     if len(dates) == len(sample) or (len(dates) > 12 and values[dates].sum() >= 0.9 * values[sample].sum()):
         return "date"
     numbers = set(sample).difference(words)
-    fractions = sum("." in identity(text) for text in numbers)
+    fractions = sum("." in exact_key(text) for text in numbers)
     if not numbers or (not fractions and values.index.str.fullmatch(_DIGIT_CODE).any()):
         return "category"
     if not words:
@@ -234,18 +244,20 @@ def _category(draft: Column, counts: pd.Series) -> Column:
     spelled: dict[str, str] = {}
     for text, count in zip(counts.index.tolist(), counts.tolist(), strict=True):
         if text not in PROGRAM_MARKERS and not column.is_own_marker(text):
-            totals[spelled.setdefault(identity(text), text)] += count
+            totals[spelled.setdefault(exact_key(text), text)] += count
     return replace(column, levels=tuple(text for text, _ in totals.most_common()))
 
 
-def _without_habits(column: Column, habits: set[str]) -> Column:
+def _without_na_markers(column: Column, na_markers: set[str]) -> Column:
     """Drop levels that the same table writes for gaps among its numbers, unless they may well be values here."""
     if column.kind != "category":
         return column
     values = [level for level in column.levels if level.lower() not in MARKERS]
     if len(values) == len(column.levels):
         return column
-    gaps = {habit for habit in (habits if values else column.levels) if habit.lower() in MARKERS - {"none", "nil"}}
+    gaps = {
+        marker for marker in (na_markers if values else column.levels) if marker.lower() in MARKERS - {"none", "nil"}
+    }
     if 2 * sum(bool(_SHORT_CODE.fullmatch(value)) for value in values) > len(values):
         gaps.discard("NA")
     return replace(column, levels=tuple(level for level in column.levels if level not in gaps))

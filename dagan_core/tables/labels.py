@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.parsing.cells import MARKERS, cell_text, identity, quote
+from dagan_core.scoring.parsing.cells import MARKERS, cell_text, exact_key, quote
 from dagan_core.scoring.parsing.numerals import PLAIN
 from dagan_core.scoring.schema import Column, Label
 from dagan_core.tables.limits import MAX_CLASSES
@@ -21,7 +21,7 @@ def infer_label(column: Column, cells: pd.Series) -> Label:
     """The label of raw `cells`, which `column` describes as a category."""
     texts = [level for level in column.levels if level.lower() not in MARKERS]
     numeric = all(re.fullmatch(PLAIN, text) for text in texts)
-    if not (numeric or all(identity(text) in ("true", "false") for text in texts)):
+    if not (numeric or all(exact_key(text) in ("true", "false") for text in texts)):
         texts = list(column.levels)
     label = Label(column.name, tuple(texts), column.markers)
     codes = label.encode(cells)

@@ -10,6 +10,9 @@ from dagan_core.tables.file_settings import FileSettings, Text
 class TableSettings(FileSettings):
     """Settings for reading files and inferring the schema. The defaults suit most tables."""
 
+    id: Text = Field(default="", description="The column that names each row. By default it is found.")
+    group: Text = Field(default="", description="The column that says whose each row is. By default it is found.")
+    time: Text = Field(default="", description="The date or number that puts the rows in order of time.")
     ignore: list[Text] = Field(default=[], description="Columns that are not used as features.")
     types: dict[Text, Literal["number", "category", "boolean", "date", "text"]] = Field(
         default={}, description="The type of a column, where the inferred one is wrong."

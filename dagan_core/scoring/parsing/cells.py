@@ -46,7 +46,7 @@ def cell_text(cell: Any) -> str | None:
     return str(cell)
 
 
-def identity(text: str) -> str:
+def exact_key(text: str) -> str:
     """Equal for spellings that no source tells apart: `1` and `1.0`; `true` and `TRUE`."""
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
@@ -54,7 +54,7 @@ def identity(text: str) -> str:
     return lower if lower in ("true", "false") else text
 
 
-def likeness(text: str) -> str:
+def loose_key(text: str) -> str:
     """Equal for spellings that mean the same unless the source has both: letter case, inner spaces, `007` and `7`."""
     if _DECIMAL.fullmatch(text):
         return repr(float(text))

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .cells import MARKERS, PROGRAM_MARKERS, TRUTH, cell_text, distinct, identity, likeness, quote, row_name
+from .cells import MARKERS, PROGRAM_MARKERS, TRUTH, cell_text, distinct, exact_key, loose_key, quote, row_name
 from .dates import DATE_TYPE, ISO, DateOrder, as_moments, parse_date, shown_orders
 from .numerals import PLAIN, NumberStyle, cast_plain
 
@@ -87,7 +87,7 @@ class Column:
         if self.kind == "category":
             return self._read_levels(cells)
         if self.kind == "text":
-            texts = [None if self._is_gap(text) else text for text in map(cell_text, cells)]
+            texts = [None if self.is_gap(text) else text for text in map(cell_text, cells)]
             return Reading(np.array(texts, dtype=object), np.zeros(len(cells), dtype=bool))
         if self.kind == "date":
             return self._read_dates(cells)
@@ -142,25 +142,25 @@ class Column:
 
     @cached_property
     def _codes(self) -> dict[str, int]:
-        return {identity(level): code for code, level in enumerate(self.levels)}
+        return {exact_key(level): code for code, level in enumerate(self.levels)}
 
     @cached_property
     def _codes_alike(self) -> dict[str, int]:
         # In reverse, so that of two levels that are alike the more frequent wins.
-        return {likeness(level): code for code, level in reversed(list(enumerate(self.levels)))}
+        return {loose_key(level): code for code, level in reversed(list(enumerate(self.levels)))}
 
     @cached_property
     def _own_markers(self) -> frozenset[str]:
-        return frozenset(" ".join(identity(marker).casefold().split()) for marker in self.markers)
+        return frozenset(" ".join(exact_key(marker).casefold().split()) for marker in self.markers)
 
     @cached_property
     def _marker_numbers(self) -> list[float]:
         return [number for marker in self.markers if (number := self.style.parse(marker)) is not None]
 
     def is_own_marker(self, text: str) -> bool:
-        return bool(self.markers) and " ".join(identity(text).casefold().split()) in self._own_markers
+        return bool(self.markers) and " ".join(exact_key(text).casefold().split()) in self._own_markers
 
-    def _is_gap(self, text: str | None) -> bool:
+    def is_gap(self, text: str | None) -> bool:
         return text is None or text.lower() in MARKERS or self.is_own_marker(text)
 
     def _without_gaps(self, numbers: np.ndarray) -> np.ndarray:
@@ -209,7 +209,7 @@ class Column:
         if self.kind == "number" and isinstance(cell, float | np.floating | bool | np.bool_):
             return float(cell)
         text = cell_text(cell)
-        if text is None or self._is_gap(text):
+        if text is None or self.is_gap(text):
             return math.nan
         number = self.style.parse(text)
         if number is None and (self.kind == "boolean" or self.binary):
@@ -217,7 +217,7 @@ class Column:
         return number if self.kind == "number" or number in (0, 1) else None
 
     def _read_dates(self, cells: Sequence[Any]) -> Reading:
-        texts = [None if self._is_gap(text) else text for text in map(cell_text, cells)]
+        texts = [None if self.is_gap(text) else text for text in map(cell_text, cells)]
         order = self.date_order
         if order is None and len(shown := shown_orders(filter(None, texts))) == 1:
             # The source left the order open, so these cells may settle it; otherwise they are refused, not guessed.
@@ -232,12 +232,12 @@ class Column:
         def code(text: str | None) -> int:
             if text is None:
                 return -1
-            known = self._codes.get(identity(text))
+            known = self._codes.get(exact_key(text))
             if known is not None:
                 return known
             if text in PROGRAM_MARKERS or self.is_own_marker(text):
                 return -1
-            alike = likeness(text)
+            alike = loose_key(text)
             if alike in self._codes_alike:
                 return self._codes_alike[alike]
             if text.lower() in MARKERS:

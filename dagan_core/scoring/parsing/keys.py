@@ -1,0 +1,30 @@
+"""The cells of an identifier, in one spelling whatever the file's format."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from .cells import cell_text, distinct, exact_key
+from .column import Column
+
+_PADDED = re.compile(r"0+(?=[0-9]+$)")
+
+
+def read_keys(column: Column, cells: pd.Series) -> pd.Series:
+    """(rows,) texts that are equal for 7, 7.0, `" 7"` and `"007"`, on the index of `cells`. Gaps stay gaps."""
+    codes, values = distinct(cells)
+    if values.dtype.kind in "iu" and not column.markers:
+        keys = values.astype("str").array
+    else:
+        texts = map(cell_text, values.tolist())
+        keys = pd.array([None if text is None or column.is_gap(text) else _key(text) for text in texts], dtype="str")
+    return pd.Series(keys.take(codes.astype(np.intp), allow_fill=True), index=cells.index, name=column.name)
+
+
+def _key(text: str) -> str:
+    if "@" in text:
+        # Letter case tells other codes apart, but not email addresses.
+        return text.casefold()
+    key = exact_key(text)
+    return key[zeros.end() :] if (zeros := _PADDED.match(key)) else key
