@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -14,7 +13,7 @@ from dagan_core import stages
 from dagan_core.data.datasets import Source, Target
 from dagan_core.evaluation.comparison import evaluate
 from dagan_core.scoring.errors import InputError
-from dagan_core.settings import Device, Effort, Method, MethodSettings, Objective
+from dagan_core.settings import Device, Effort, Method, MethodSettings, Objective, checked
 from dagan_core.tables.inference import infer_schema
 from dagan_core.tables.settings import TableSettings
 
@@ -104,11 +103,9 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
         chosen = {name: value for name, value in self.get_params(False).items() if name in MethodSettings.model_fields}
-        try:
-            return MethodSettings(seed=int(seed), **chosen), TableSettings.model_validate(self.table or {})
-        except ValidationError as error:
-            problems = (f"{'.'.join(map(str, found['loc']))}: {found['msg']}" for found in error.errors())
-            raise InputError("; ".join(problems)) from None
+        return checked(MethodSettings, chosen | {"seed": int(seed)}), checked(
+            TableSettings, self.table or {}, "table: "
+        )
 
     def _frame(self, X: Any, reset: bool = False) -> pd.DataFrame:
         """Frames are matched by name, in the schema. Arrays are matched by position, so their width must fit."""

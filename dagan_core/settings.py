@@ -1,14 +1,30 @@
 """How a model is adapted. Defined once, for the Python API, the command line, the config file and the flow."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from dagan_core.scoring.errors import InputError
 
 Method = Literal["dagan", "paper"]
 Effort = Literal["fast", "default", "best"]
 Device = Literal["auto", "cpu", "cuda"]
 Objective = Literal["erm", "gdro", "excess"]
+M = TypeVar("M", bound=BaseModel)
+
+
+def checked(kind: type[M], values: Any, where: str = "") -> M:
+    """Validate settings. Faults become one `InputError`, worded for a person and starting with `where`."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        faults = (
+            f"`{'.'.join(map(str, fault['loc']))}`: " * bool(fault["loc"])
+            + ("there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
+            for fault in error.errors()
+        )
+        raise InputError(where + "; ".join(faults).replace("Value error, ", "").rstrip(".") + ".") from None
 
 
 class MethodSettings(BaseModel):

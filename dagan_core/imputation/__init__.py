@@ -1,20 +1,5 @@
-"""Fill gaps in tables of numbers, categories, dates and text."""
+"""Fill gaps in tables of numbers, categories, dates and text. Names load on first use, so `settings` stays light."""
 
-from dagan_core.imputation.explanation import Explanation
-from dagan_core.imputation.featurizers import Calendar, Characters, Featurizer, Lstm, Words
-from dagan_core.imputation.filling import Filling, ImputationWarning
-from dagan_core.imputation.imputer import Imputer
-from dagan_core.imputation.label_shift import LabelShift
+import lazy_loader
 
-__all__ = [
-    "Calendar",
-    "Characters",
-    "Explanation",
-    "Featurizer",
-    "Filling",
-    "ImputationWarning",
-    "Imputer",
-    "LabelShift",
-    "Lstm",
-    "Words",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -22,6 +22,7 @@ from dagan_core.imputation.label_shift import LabelShift
 from dagan_core.imputation.quality import report_quality
 from dagan_core.imputation.request import resolve_request
 from dagan_core.imputation.search import ModelName
+from dagan_core.imputation.settings import ImputerSettings
 from dagan_core.imputation.training import train_ensemble
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.manifest import read_manifest, write_manifest
@@ -87,6 +88,12 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.correct_label_shift = correct_label_shift
         self.table_settings = table_settings
         self.random_state = random_state
+
+    @classmethod
+    def from_settings(cls, settings: ImputerSettings, table_settings: TableSettings | None = None) -> Self:
+        """The imputer that a command or a flow asks for. An empty or zero setting keeps the parameter's default."""
+        given = {name: value for name, value in settings.model_dump(exclude={"seed"}).items() if value}
+        return cls(**given, table_settings=table_settings, random_state=settings.seed)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the observed cells of `X`. `y` is ignored."""

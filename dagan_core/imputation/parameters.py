@@ -5,37 +5,37 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field
 
 from dagan_core.imputation.featurizers import BUILT_IN, Calendar, Featurizer
 from dagan_core.imputation.layout import Layout
 from dagan_core.imputation.search import ModelName
+from dagan_core.imputation.settings import ImputerSettings
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.parsing.cells import cell_text, quote
 from dagan_core.scoring.parsing.headers import find_column
 from dagan_core.scoring.schema import Kind, Schema
-from dagan_core.settings import Effort
+from dagan_core.settings import checked
 from dagan_core.tables.settings import TableSettings
 
 FeaturizerChoice = str | Featurizer | Sequence[str | Featurizer]
 ClassWeight = str | Mapping[Hashable, str | Mapping[Any, float]] | None
 
 
-class _Limits(BaseModel):
-    min_precision: float | None = Field(gt=0, le=1)
-    time_limit: float | None = Field(gt=0, allow_inf_nan=False)
-    effort: Effort
+class _Parameters(ImputerSettings):
+    """The settings, and the parameters that only the Python API has."""
+
     models: list[ModelName] | None = Field(min_length=1)
     types: dict[Any, Kind] | None
-    correct_label_shift: bool
 
 
 def check_parameters(parameters: dict[str, Any]) -> None:
-    try:
-        _Limits.model_validate(parameters)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{first['loc'][0]}: {first['msg']}, not {first['input']!r}.") from None
+    limits = {name: parameters[name] for name in ("min_precision", "time_limit") if parameters[name] is not None}
+    others = {name: parameters[name] for name in ("effort", "correct_label_shift", "models", "types")}
+    checked(_Parameters, limits | others)
+    for name, value in limits.items():
+        if not value:  # a form writes 0 for "none", but in Python that is more likely a mistake
+            raise InputError(f"`{name}` must be above 0, or None.")
 
 
 def as_frame(table: Any) -> pd.DataFrame:

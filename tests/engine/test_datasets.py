@@ -13,9 +13,9 @@ def prepare(frame):
 def test_a_row_stays_held_out_when_rows_are_added_and_reordered(simulate):
     table = simulate(2000, 0)
     later = pd.concat([simulate(500, 1), table[::-1]], ignore_index=True)[table.columns[::-1]]
-    held = prepare(table).held
+    held = prepare(table).holdout
     assert held.mean() == pytest.approx(0.15, abs=0.03)
-    assert (prepare(later).held[:499:-1] == held).all()
+    assert (prepare(later).holdout[:499:-1] == held).all()
 
 
 def test_duplicates_never_straddle_two_parts(simulate):
