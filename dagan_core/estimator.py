@@ -25,7 +25,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    method : "dagan", or "paper" for the publication as written.
+    method : "dagan", or "paper" for the paper as written.
     effort : "fast", "default", or "best", which searches settings for `time_limit` seconds.
     random_state : the same integer gives the same model as `dagan run --seed`.
     objective : what one model minimises over several targets; see `MethodSettings`.

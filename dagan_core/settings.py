@@ -32,7 +32,7 @@ class MethodSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    method: Method = Field("dagan", description="`dagan`, or `paper` for the publication as written.")
+    method: Method = Field("dagan", description="`dagan`, or `paper` for the paper as written.")
     effort: Effort = Field("default", description="`fast` trains less. `best` searches settings within `time_limit`.")
     seed: int = Field(0, ge=0, lt=2**32, description="The same seed and inputs give the same model.")
     device: Device = Field("auto", description="`auto` uses a GPU when there is one and the table is large.")
@@ -67,6 +67,7 @@ class EffortBudget:
     network_width: int
 
 
+# Tuned on the shift benchmark: the injected and real cases of docs/benchmarks.md.
 BUDGETS: dict[Effort, EffortBudget] = {
     "fast": EffortBudget(
         generator_rows=6_000,

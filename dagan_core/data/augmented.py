@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from dagan_core.data.datasets import UNLABELLED, HoldoutRows, Source
+from dagan_core.data.datasets import HoldoutRows, Source
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 
 
@@ -15,7 +15,7 @@ from dagan_core.scoring.manifest import read_manifest, write_manifest
 class Augmented:
     """Copies of source rows. A cell is the source's own, a gap, or invented where the source has a gap.
 
-    The labels of rows that do not train were hidden from the generators' training; see `generators.evidence`.
+    The labels of rows that do not train were hidden from the generators' training; see `generators.label_leak`.
     """
 
     values: np.ndarray  # (copies, rows, width)
@@ -29,7 +29,7 @@ class Augmented:
         return values.reshape(-1, values.shape[2]), np.tile(self.origins[chosen[self.origins]], len(values))
 
     def holdout_rows(self, source: Source) -> HoldoutRows:
-        values, origins = self.part(source.holdout)
+        values, origins = self.part(source.parts.holdout)
         return HoldoutRows(source.decode(values), source.labels[origins], origins)
 
     def frame(self, source: Source) -> pd.DataFrame:
@@ -40,9 +40,9 @@ class Augmented:
         for name, cells in original.items():
             own = (cells.notna() & decoded[name].notna()).to_numpy()
             frame[name] = pd.concat([cells[own], decoded[name][~own]]).sort_index()
-        labels = source.labels[self.origins]
+        labels, labelled = source.labels[self.origins], source.labelled[self.origins]
         classes = pd.Series(source.schema.label.classes).convert_dtypes()
-        frame[source.schema.label.name] = classes.take(labels).reset_index(drop=True).where(labels != UNLABELLED)
+        frame[source.schema.label.name] = classes.take(labels).reset_index(drop=True).where(labelled)
         return frame
 
     def save(self, folder: Path) -> None:

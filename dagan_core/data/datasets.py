@@ -1,4 +1,4 @@
-"""The source and the targets as the stages see them, and which of their rows may be used for what."""
+"""The source and the targets as the stages see them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,9 +14,8 @@ from dagan_core.scoring.encoding import Encoding
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 from dagan_core.scoring.schema import Schema
-
-UNLABELLED = -1
-HELD_SHARE, TUNING_SHARE = 0.15, 0.10
+from dagan_core.splits import Parts, split_source, split_target
+from dagan_core.task import UNLABELLED, Classification, Task
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,23 @@ class _Table:
     encoding: Encoding
     rows: pd.DataFrame  # coerced
     labels: np.ndarray  # (rows,) class numbers, or UNLABELLED
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoding.schema
+
+    @property
+    def task(self) -> Task:
+        assert self.schema.label is not None
+        return Classification(len(self.schema.label.classes))
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return self.task.labelled(self.labels)
+
+    @cached_property
+    def parts(self) -> Parts:
+        return (split_source if self.kind == "source" else split_target)(self.rows, self.labels, self.task)
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -60,18 +76,14 @@ class _Table:
     def load_encoding(cls, folder: Path) -> Encoding:
         return Encoding.from_dict(read_manifest(folder, cls.kind, 1)["encoding"])
 
-    def _judging(self, chosen: np.ndarray) -> HoldoutRows:
+    def holdout_rows(self) -> HoldoutRows:
+        chosen = self.parts.holdout
         return HoldoutRows(self.rows[chosen], self.labels[chosen], np.flatnonzero(chosen))
 
 
 @dataclass(frozen=True)
 class Source(_Table):
-    """The labelled table.
-
-    A row's part follows from a hash of its coerced cells, so it stays the same in every version that is compared,
-    and duplicates never straddle two parts. `held` rows only judge. `tuning` rows stop training early and weigh the
-    classifiers. Generators and classifiers learn from the labels of `training` rows alone.
-    """
+    """The labelled table."""
 
     kind = "source"
 
@@ -81,38 +93,11 @@ class Source(_Table):
         rows, labels = schema.coerce(frame).reset_index(drop=True), _read_labels(frame, schema)
         encoding = Encoding(schema)
         if needs_fitting(schema):
-            training = cls(encoding, rows, labels).training
+            training = cls(encoding, rows, labels).parts.training
             encoding = fit_encoding(schema, rows[training], labels[training])
         if not encoding.columns:
             raise InputError(f'The source has no column to predict "{schema.label.name}" from.')
         return cls(encoding, rows, labels)
-
-    @property
-    def schema(self) -> Schema:
-        return self.encoding.schema
-
-    @property
-    def classes(self) -> int:
-        assert self.schema.label is not None
-        return len(self.schema.label.classes)
-
-    @cached_property
-    def training(self) -> np.ndarray:
-        training = (self.labels != UNLABELLED) & (self._lots >= HELD_SHARE + TUNING_SHARE)
-        # A class of a few rows may have none left to learn from; it then keeps them all.
-        return training | np.isin(self.labels, np.setdiff1d(np.arange(self.classes), self.labels[training]))
-
-    @cached_property
-    def holdout(self) -> np.ndarray:
-        return (self.labels != UNLABELLED) & ~self.training & (self._lots < HELD_SHARE)
-
-    @cached_property
-    def tuning(self) -> np.ndarray:
-        return (self.labels != UNLABELLED) & ~self.training & ~self.holdout
-
-    @cached_property
-    def _lots(self) -> np.ndarray:
-        return hash_unit_interval(self.rows, self.labels)
 
     def decode(self, values: np.ndarray) -> pd.DataFrame:
         """A coerced frame. A text is that of the source row with the nearest scores, so a row's own comes back."""
@@ -124,13 +109,10 @@ class Source(_Table):
             frame.loc[observed, name] = self.rows[name].to_numpy()[known[nearest]]
         return frame
 
-    def holdout_rows(self) -> HoldoutRows:
-        return self._judging(self.holdout)
-
 
 @dataclass(frozen=True)
 class Target(_Table):
-    """A table to adapt to. Of its labelled rows, if any, half train the classifier and half judge it."""
+    """A table to adapt to. Any of its rows may have a label."""
 
     kind = "target"
 
@@ -142,30 +124,8 @@ class Target(_Table):
         schema = encoding.schema
         return cls(encoding, schema.coerce(frame).reset_index(drop=True), _read_labels(frame, schema))
 
-    @cached_property
-    def training(self) -> np.ndarray:
-        labelled = self.labels != UNLABELLED
-        labelled[labelled] = hash_unit_interval(self.rows[labelled], self.labels[labelled]) >= 0.5
-        return labelled
-
-    def holdout_rows(self) -> HoldoutRows:
-        return self._judging((self.labels != UNLABELLED) & ~self.training)
-
 
 def _read_labels(frame: pd.DataFrame, schema: Schema) -> np.ndarray:
     assert schema.label is not None
     position = schema.locate(frame).get(schema.label.name)
     return np.full(len(frame), UNLABELLED) if position is None else schema.label.encode(frame.iloc[:, position])
-
-
-def hash_unit_interval(rows: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
-    """(rows,) a number in [0, 1) for each row, from its cells alone, whatever the order of rows and columns.
-
-    In a table of a few coarse columns most rows repeat by chance, and keeping repeats together would hold out whole
-    kinds of row. There, the n-th repeat of a row and its label draws a lot of its own.
-    """
-    hashes = pd.util.hash_pandas_object(rows[sorted(rows.columns)], index=False).reset_index(drop=True)
-    if hashes.nunique() < len(hashes) / 2:
-        repeats = pd.DataFrame({"row": hashes, "repeat": hashes.groupby([hashes, labels]).cumcount()})
-        hashes = pd.util.hash_pandas_object(repeats, index=False)
-    return pd.util.hash_array(hashes.to_numpy()) / 2.0**64

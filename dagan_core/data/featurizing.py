@@ -11,9 +11,7 @@ from dagan_core.scoring.ngrams import Ngrams
 from dagan_core.scoring.schema import Schema
 from dagan_core.scoring.text_scores import FOLDS, TextScores, fold_of
 
-MOST_NGRAMS = 40_000
-MOST_SCORES = 20
-MOST_TEXTS = 100_000
+MOST_NGRAMS, MOST_SCORES, MOST_TEXTS = 40_000, 20, 100_000  # memory limits, for each text column
 
 
 def needs_fitting(schema: Schema) -> bool:

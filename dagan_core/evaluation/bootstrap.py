@@ -6,11 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from dagan_core.evaluation import metrics
-from dagan_core.evaluation.results import Estimate, Gain, Scores
+from dagan_core.evaluation.results import Estimate, Gain
 
 _DRAWS = 1000
-_LARGEST_LOSS = -np.log(metrics.SMALLEST_PROBABILITY)
-_UNKNOWN = Estimate(value=0.5, low=0, high=1)
 
 
 class Bootstrap:
@@ -47,23 +45,6 @@ class Resampled:
         return self.totals(terms) / np.maximum(self.totals(np.ones(self.member.shape[1])), 1e-9)
 
 
-def score(labels: np.ndarray, proba: np.ndarray, predicted: np.ndarray, rows: Resampled) -> Scores:
-    """One model's metrics with 95% intervals. `predicted` holds the class it chose for each row."""
-    classes = proba.shape[1]
-    if not len(labels):
-        log_loss = Estimate(value=np.log(classes), low=0, high=_LARGEST_LOSS)
-        return Scores(log_loss=log_loss, auc=_UNKNOWN, f1=_UNKNOWN, calibration_error=_UNKNOWN)
-    # Ranking afresh in every draw would cost a thousand sorts a class; to first order the AUC is linear in the weights.
-    auc, influence = metrics.auc_influence(labels, proba)
-    f1 = metrics.f1_of(rows.totals(metrics.f1_terms(labels, predicted, classes)), metrics.rarer_class(labels, classes))
-    return Scores(
-        log_loss=_estimate(rows.means(metrics.row_losses(labels, proba)), _LARGEST_LOSS),
-        auc=_estimate(auc + rows.totals(influence), 1) if len(np.unique(labels)) > 1 else _UNKNOWN,
-        f1=_estimate(f1, 1),
-        calibration_error=_estimate(np.abs(rows.means(metrics.calibration_terms(labels, proba))).sum(axis=0), 1),
-    )
-
-
 def gain(candidate: np.ndarray, rival: np.ndarray, allowance: float = 0.0) -> Gain:
     """The gain between two models' mean losses, each of shape (1 + draws,). `allowance` is in units of loss."""
     scale = np.maximum(rival, 1e-9)
@@ -72,7 +53,7 @@ def gain(candidate: np.ndarray, rival: np.ndarray, allowance: float = 0.0) -> Ga
     return Gain(value=gains[0], low=min(low, gains[0]), high=max(high, gains[0]), allowance=allowance / scale[0])
 
 
-def _estimate(values: np.ndarray, largest: float) -> Estimate:
+def estimate(values: np.ndarray, largest: float) -> Estimate:
     """From a figure followed by its draws. They are centred on it, since noise alone raises a calibration error."""
     value, draws = values[0], values[1:]
     spread = np.quantile(draws, [0.025, 0.975]) - np.median(draws)

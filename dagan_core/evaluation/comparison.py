@@ -1,24 +1,21 @@
 """Compare the candidate with the unadapted model and the champion, on every target and on the source."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import HoldoutRows, Source, Target
-from dagan_core.evaluation.bootstrap import Bootstrap, gain, score
-from dagan_core.evaluation.metrics import row_losses
+from dagan_core.evaluation.bootstrap import Bootstrap, gain
 from dagan_core.evaluation.predictions import Classifier, Predictions, predict
 from dagan_core.evaluation.results import Evaluation, Gain, Judgement, TargetEvaluation
-from dagan_core.evaluation.trust import doubts_about, flattery, labels_outrank
+from dagan_core.evaluation.trust import doubts_about, labels_outrank, optimism
 
-_MOST_UNITS, _FEWEST_UNITS = 20_000, 2_000
-_MOST_PROBABILITIES = 500_000
-_ENOUGH_COPIED_ROWS = 8_000
+# Memory limits of the bootstrap: on real rows, on one model's probabilities, and on rows with their copies.
+_MOST_UNITS, _FEWEST_UNITS, _MOST_PROBABILITIES, _ENOUGH_COPIED_ROWS = 20_000, 2_000, 500_000, 8_000
 
 
 class _ChampionFault(Exception):
@@ -26,7 +23,7 @@ class _ChampionFault(Exception):
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Comparison:
     """A judgement with what pooling needs: each model's mean loss, shape (1 + draws,), and the allowance by rival."""
 
     judgement: Judgement
@@ -60,22 +57,20 @@ def _evaluate(
     models: dict[str, Classifier],
     seed: int,
 ) -> Evaluation:
-    assert source.schema.label is not None
-    classes = source.schema.label.classes
-    most = int(np.clip(_MOST_PROBABILITIES // len(classes), _FEWEST_UNITS, _MOST_UNITS))
+    most = int(np.clip(_MOST_PROBABILITIES // source.task.outputs, _FEWEST_UNITS, _MOST_UNITS))
     rng = np.random.default_rng(seed)
-    held = source.holdout_rows()
+    holdout = source.holdout_rows()
     # One bootstrap for all targets: their estimates rest on the same source rows, and so err together.
-    sampled = np.concatenate([made.origins for made in augmented.values()] or [held.units])
-    shared = Bootstrap(np.intersect1d(held.units, sampled), most, rng)
-    on_source = _judge(held, shared, models, classes)
+    sampled = np.concatenate([made.origins for made in augmented.values()] or [holdout.units])
+    shared = Bootstrap(np.intersect1d(holdout.units, sampled), most, rng)
+    on_source = _judge(holdout, shared, models, source)
 
     evaluations, deciding = {}, []
     for name, target in targets.items():
         made, labelled = augmented[name], target.holdout_rows()
-        estimate = _judge(made.holdout_rows(source), shared, models, classes, made.invented_share)
+        estimate = _judge(made.holdout_rows(source), shared, models, source, made.invented_share)
         measured = (
-            _judge(labelled, Bootstrap(labelled.units, most, rng), models, classes) if len(labelled.labels) else None
+            _judge(labelled, Bootstrap(labelled.units, most, rng), models, source) if len(labelled.labels) else None
         )
         outranked = measured is not None and labels_outrank(measured.judgement)
         deciding.append(measured if measured and outranked else estimate)
@@ -97,16 +92,18 @@ def _evaluate(
 
 
 def _judge(
-    judging: HoldoutRows,
+    holdout: HoldoutRows,
     bootstrap: Bootstrap,
     models: dict[str, Classifier],
-    classes: Sequence[Any],
+    source: Source,
     invented_share: float | None = None,
-) -> _Trial:
+) -> _Comparison:
     """Score every model on one set of rows. Real rows have no `invented_share`, and need no allowance."""
-    copy = pd.Series(judging.units).groupby(judging.units).cumcount().to_numpy()
-    kept = np.isin(judging.units, bootstrap.units) & (copy * len(bootstrap.units) < _ENOUGH_COPIED_ROWS)
-    rows, labels, units = judging.rows[kept], judging.labels[kept], judging.units[kept]
+    assert source.schema.label is not None
+    task, classes = source.task, source.schema.label.classes
+    copy = pd.Series(holdout.units).groupby(holdout.units).cumcount().to_numpy()
+    kept = np.isin(holdout.units, bootstrap.units) & (copy * len(bootstrap.units) < _ENOUGH_COPIED_ROWS)
+    rows, labels, units = holdout.rows[kept], holdout.labels[kept], holdout.units[kept]
     resampled = bootstrap.over(units)
     answers: dict[str, Predictions] = {}
     for role, model in models.items():
@@ -119,15 +116,15 @@ def _judge(
             opening = re.split(r"[:(\[{'\n]", str(error), maxsplit=1)[0].strip()
             raise _ChampionFault(opening or type(error).__name__) from error
 
-    losses = {role: resampled.means(row_losses(labels, answer.proba)) for role, answer in answers.items()}
+    losses = {role: resampled.means(task.row_losses(labels, answer.proba)) for role, answer in answers.items()}
     allowances = dict.fromkeys(answers.keys() - {"candidate"}, 0.0)
     if invented_share is not None:
         for rival in allowances:
-            charge = flattery(answers["candidate"].proba, answers[rival].proba, invented_share)
+            charge = optimism(task, answers["candidate"].proba, answers[rival].proba, invented_share)
             # Only a gain is discounted, or many unchanged targets would add up to outweigh one that truly gains.
             allowances[rival] = min(charge, max(losses[rival][0] - losses["candidate"][0], 0))
     gains = {rival: gain(losses["candidate"], losses[rival], allowance) for rival, allowance in allowances.items()}
-    scores = {role: score(labels, answer.proba, answer.predicted, resampled) for role, answer in answers.items()}
+    scores = {role: task.scores(labels, answer.proba, answer.predicted, resampled) for role, answer in answers.items()}
     judgement = Judgement(
         rows=len(np.unique(units)),
         classes=len(np.unique(labels)),
@@ -137,10 +134,10 @@ def _judge(
         over_unadapted=gains["unadapted"],
         over_champion=gains.get("champion"),
     )
-    return _Trial(judgement, losses, allowances)
+    return _Comparison(judgement, losses, allowances)
 
 
-def _pool(trials: list[_Trial], rival: str) -> Gain:
+def _pool(comparisons: list[_Comparison], rival: str) -> Gain:
     """The gain over one rival in mean log-loss, every target weighing the same."""
-    own, other = (np.mean([trial.losses[role] for trial in trials], axis=0) for role in ("candidate", rival))
-    return gain(own, other, float(np.mean([trial.allowances[rival] for trial in trials])))
+    own, other = (np.mean([each.losses[role] for each in comparisons], axis=0) for role in ("candidate", rival))
+    return gain(own, other, float(np.mean([each.allowances[rival] for each in comparisons])))

@@ -13,7 +13,12 @@ def log_loss(labels: np.ndarray, proba: np.ndarray) -> float:
 
 def row_losses(labels: np.ndarray, proba: np.ndarray) -> np.ndarray:
     """Each row's log-loss, shape (rows,)."""
-    return -np.log(np.maximum(proba[np.arange(len(labels)), labels], SMALLEST_PROBABILITY))
+    return -np.log(likelihoods(labels, proba))
+
+
+def likelihoods(labels: np.ndarray, proba: np.ndarray) -> np.ndarray:
+    """The probability given to each row's own class, shape (rows,)."""
+    return np.maximum(proba[np.arange(len(labels)), labels], SMALLEST_PROBABILITY)
 
 
 def auc_influence(labels: np.ndarray, proba: np.ndarray) -> tuple[float, np.ndarray]:

@@ -1,14 +1,13 @@
 """How far evidence from generated rows can be believed."""
 
 import numpy as np
-from scipy.special import rel_entr
 
-from dagan_core.evaluation.metrics import SMALLEST_PROBABILITY
 from dagan_core.evaluation.results import Judgement
+from dagan_core.task import Task
 
 ENOUGH_ROWS = 100
 LARGEST_TWO_SAMPLE_AUC = 0.8
-_SHARE_FOR_GAPS = 0.25
+_SHARE_FOR_GAPS = 0.25  # a real cell counts as this much invented, since the gaps around it are generated
 
 
 def labels_outrank(measured: Judgement) -> bool:
@@ -31,12 +30,10 @@ def doubts_about(estimate: Judgement, two_sample_auc: float) -> list[str]:
     return doubts
 
 
-def flattery(candidate: np.ndarray, rival: np.ndarray, invented_share: float) -> float:
+def optimism(task: Task, candidate: np.ndarray, rival: np.ndarray, invented_share: float) -> float:
     """The gain in log-loss that the candidate may owe to being judged on rows from its own generators.
 
-    On rows wholly of its own making, a model beats any rival by construction: by the Kullback-Leibler divergence
-    between their probabilities, both of shape (rows, classes). Judging rows are only partly of its making, so it is
-    charged that part: the share of cells invented, and a quarter of the rest, since the gaps are generated too.
+    On rows wholly of its own making, a model beats any rival by construction: by the divergence between their
+    predictions. These rows are only partly of its making, so that part is discounted.
     """
-    divergence = rel_entr(candidate, np.maximum(rival, SMALLEST_PROBABILITY)).sum() / max(len(candidate), 1)
-    return (invented_share + _SHARE_FOR_GAPS * (1 - invented_share)) * max(float(divergence), 0.0)
+    return (invented_share + _SHARE_FOR_GAPS * (1 - invented_share)) * task.divergence(candidate, rival)

@@ -4,7 +4,10 @@ import lightgbm as lgb
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 4_000, 300_000, 6
+from dagan_core.fitting.lightgbm_params import base_parameters
+from dagan_core.splits import two_sample_holdout
+
+MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 4_000, 300_000, 6  # time limits, and what leaves both tables in the holdout
 
 
 def two_sample_auc(real: np.ndarray, generated: np.ndarray, categorical: np.ndarray, seed: int) -> float:
@@ -15,9 +18,11 @@ def two_sample_auc(real: np.ndarray, generated: np.ndarray, categorical: np.ndar
     if min(map(len, tables)) < FEWEST_ROWS:
         return 0.5
     values, is_generated = np.concatenate(tables), np.repeat([0, 1], [len(table) for table in tables])
-    held = np.arange(len(values)) % 3 == 0
+    holdout = two_sample_holdout(len(values))
     settings = {"objective": "binary", "learning_rate": 0.2, "num_leaves": 16, "max_bin": 63, "min_data_in_leaf": 10}
-    running = {"num_threads": 1, "seed": seed, "force_col_wise": True, "feature_pre_filter": False, "verbose": -1}
-    rows = lgb.Dataset(values[~held], is_generated[~held], categorical_feature=np.flatnonzero(categorical).tolist())
-    scores = lgb.train(settings | running, rows, 40).predict(values[held], num_threads=1)
-    return float(roc_auc_score(is_generated[held], scores))
+    running = base_parameters(seed) | {"feature_pre_filter": False}
+    rows = lgb.Dataset(
+        values[~holdout], is_generated[~holdout], categorical_feature=np.flatnonzero(categorical).tolist()
+    )
+    scores = lgb.train(settings | running, rows, 40).predict(values[holdout], num_threads=1)
+    return float(roc_auc_score(is_generated[holdout], scores))

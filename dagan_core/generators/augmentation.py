@@ -7,24 +7,26 @@ import torch
 from torch import Tensor
 
 from dagan_core.data.augmented import Augmented
-from dagan_core.data.datasets import UNLABELLED, Source, Target
+from dagan_core.data.datasets import Source, Target
 from dagan_core.fitting.two_sample import two_sample_auc
 from dagan_core.generators.encoding.levels import MISSING
 from dagan_core.generators.trained import Generators
 from dagan_core.neural.runtime import run_torch, seeded, uniform
 from dagan_core.settings import BUDGETS, MethodSettings
+from dagan_core.task import UNLABELLED
 
-MOST_CELLS = 30_000_000  # of one copy; a larger source is sampled
-CELLS_AT_ONCE = 400_000
-SWEEPS = 1
+MOST_CELLS, CELLS_AT_ONCE = 30_000_000, 400_000  # memory limits, for one copy and one job; a larger source is sampled
+SWEEPS = 1  # enough, since completion resumes from where training ended
 
 
 def augment(generators: Generators, source: Source, target: Target, settings: MethodSettings) -> Augmented:
     """Copies of the source that look like the target. Observed values never change; they may only go missing."""
-    (rows, width), plan = source.values.shape, BUDGETS[settings.effort]
-    lots = np.random.default_rng(settings.seed).random(rows)
-    origins = np.union1d(np.flatnonzero(lots < MOST_CELLS / (rows * width)), generators.sampled)
-    values = np.empty((int(np.clip(plan.copies * plan.generator_rows / rows, 1, plan.copies)), len(origins), width))
+    (rows, width), budget = source.values.shape, BUDGETS[settings.effort]
+    uniforms = np.random.default_rng(settings.seed).random(rows)
+    origins = np.union1d(np.flatnonzero(uniforms < MOST_CELLS / (rows * width)), generators.sampled)
+    values = np.empty(
+        (int(np.clip(budget.copies * budget.generator_rows / rows, 1, budget.copies)), len(origins), width)
+    )
 
     def make_copy(number: int, part: np.ndarray) -> None:
         random = seeded([settings.seed, 4, number, part[0]])
@@ -47,27 +49,25 @@ def _remask(
 ) -> np.ndarray:
     """(rows, width) values with the target's gaps, from the source's `rows` and their completed cells."""
     own = source.values[rows]
-    lots, was_missing = uniform(completed.shape, random), np.isnan(own)
+    uniforms, was_missing = uniform(completed.shape, random), np.isnan(own)
     if coupling:
-        lots = generators.source_masks.explain(completed, torch.from_numpy(was_missing), lots)
-    missing = source.encoding.tie_gaps(generators.target_masks.draw(completed, lots).numpy())
+        uniforms = generators.source_masks.couple(completed, torch.from_numpy(was_missing), uniforms)
+    missing = source.encoding.tie_gaps(generators.target_masks.draw(completed, uniforms).numpy())
     return np.where(missing, np.nan, np.where(was_missing, generators.codec.decode(completed.numpy()), own))
 
 
 def _complete(generators: Generators, source: Source, rows: np.ndarray, number: int, random: torch.Generator) -> Tensor:
-    """(rows, width) cells. Rows that do not train are completed with their labels only in the share `credit`."""
-    cells, labels = (
-        torch.from_numpy(generators.codec.encode(source.values[rows])),
-        torch.from_numpy(source.labels[rows]),
-    )
+    """(rows, width) cells. Of the rows that do not train, only `label_share` are completed with their labels."""
+    cells = torch.from_numpy(generators.codec.encode(source.values[rows]))
+    labels = torch.from_numpy(source.task.strata(source.labels[rows], source.labelled[rows]))
     if not (cells == MISSING).any():
         return cells
-    start, training = None, torch.from_numpy(source.training[rows])
+    start, training = None, torch.from_numpy(source.parts.training[rows])
     if rows[0] in generators.sampled:
         starts = generators.completed[number % len(generators.completed)]
         start = torch.from_numpy(starts[generators.sampled.searchsorted(rows)]).long()
     completed, _ = generators.data.complete(cells, labels.where(training, UNLABELLED), start, SWEEPS, number, random)
-    told = ~training & (labels != UNLABELLED) & (uniform(labels.shape, random) < generators.credit)
+    told = ~training & (labels != UNLABELLED) & (uniform(labels.shape, random) < generators.label_share)
     if told.any():
         again = cells[told], labels[told], completed[told]
         completed[told] = generators.data.complete(*again, generators.data.sweeps_with_label, number, random)[0]

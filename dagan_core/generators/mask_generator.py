@@ -10,8 +10,9 @@ from dagan_core.generators.encoding.tokens import Tokens
 from dagan_core.neural.optimiser import Soap, one_cycle
 from dagan_core.neural.runtime import integers, uniform
 
-BATCH, RATE, ROWS_AT_ONCE = 512, 0.25, 4_096
-PENALTY = 12.0  # nats a table, for each column that a column's gaps depend on
+BATCH, LEARNING_RATE = 512, 0.25  # tuned on the shift benchmark, as are the penalties
+PENALTY, LINK_PENALTY = 12.0, 4  # nats a table, for each column's values, or gaps, that a column's gaps depend on
+ROWS_AT_ONCE = 4_096  # a memory limit
 
 
 class MaskGenerator(nn.Module):
@@ -48,7 +49,7 @@ class MaskGenerator(nn.Module):
         for step in range(1, steps + 1):
             rows = integers(len(missing), BATCH, random)
             loss = generator.loss(completed[integers(len(completed), BATCH, random), rows], missing[rows], len(missing))
-            optimiser.step(loss, RATE * one_cycle(step / steps))
+            optimiser.step(loss, LEARNING_RATE * one_cycle(step / steps))
             if step % 10 == 0 or step == 1:
                 curve.append((step, loss.item()))
         generator.match_rates(completed[0], missing)
@@ -67,7 +68,7 @@ class MaskGenerator(nn.Module):
         squares = torch.zeros_like(self.slopes).index_add(0, self.tokens.owners, self.steps.square())
         # Concave, so that a term the data do insist on may grow into a sharp threshold.
         terms = 2 * (squares + 1e-6).sqrt().log1p().sum() + self.slopes.abs().log1p().sum()
-        return fit / len(cells) + (PENALTY * terms + self.links.abs().log1p().sum() * 4) / table_rows
+        return fit / len(cells) + (PENALTY * terms + self.links.abs().log1p().sum() * LINK_PENALTY) / table_rows
 
     @torch.no_grad()
     def match_rates(self, cells: Tensor, missing: Tensor) -> None:
@@ -79,12 +80,12 @@ class MaskGenerator(nn.Module):
         self.bias.add_(shift)
 
     @torch.no_grad()
-    def draw(self, cells: Tensor, lots: Tensor) -> Tensor:
-        """(rows, width) gaps. A cell goes missing when its lot, a number in [0, 1), is below its probability."""
+    def draw(self, cells: Tensor, uniforms: Tensor) -> Tensor:
+        """(rows, width) gaps. A cell goes missing when its uniform number in [0, 1) is below its probability."""
         missing = (self.rates == 1).repeat(len(cells), 1)
         if len(self.varying):
             links = self.links.triu(1)
-            margins = F.embedding_bag(self.tokens(cells), self._table(), mode="sum") - lots[:, self.varying].logit()
+            margins = F.embedding_bag(self.tokens(cells), self._table(), mode="sum") - uniforms[:, self.varying].logit()
             margins = (margins + self.bias - self.rates[self.varying] @ links).T.contiguous()
             for column, margin in enumerate(margins):
                 margins[column + 1 :].addr_(links[column, column + 1 :], (margin > 0).float())
@@ -93,14 +94,14 @@ class MaskGenerator(nn.Module):
 
     def relax(self, cells: Tensor, random: torch.Generator) -> Tensor:
         """(rows, width) drawn gaps as 0 or 1, which gradients cross straight-through."""
-        lots = uniform(cells.shape, random).clamp(1e-6, 1 - 1e-6)
-        missing = self.draw(cells, lots)
-        soft = (self(cells, missing) - lots[:, self.varying].logit()).sigmoid()
+        uniforms = uniform(cells.shape, random).clamp(1e-6, 1 - 1e-6)
+        missing = self.draw(cells, uniforms)
+        soft = (self(cells, missing) - uniforms[:, self.varying].logit()).sigmoid()
         return missing.float().index_add(1, self.varying, soft - soft.detach())
 
     @torch.no_grad()
-    def explain(self, cells: Tensor, missing: Tensor, lots: Tensor) -> Tensor:
-        """Squeeze uniform `lots` into the range that would have drawn exactly `missing`.
+    def couple(self, cells: Tensor, missing: Tensor, uniforms: Tensor) -> Tensor:
+        """Squeeze `uniforms` into the range that would have drawn exactly `missing`.
 
         They stay uniform over all rows. Drawing with them from another generator changes no more cells than it must.
         """
@@ -108,7 +109,7 @@ class MaskGenerator(nn.Module):
         chance[:, self.varying] = torch.cat(
             [self(*part).sigmoid() for part in zip(cells.split(ROWS_AT_ONCE), missing.split(ROWS_AT_ONCE), strict=True)]
         )
-        return torch.where(missing, lots * chance, chance + lots * (1 - chance))
+        return torch.where(missing, uniforms * chance, chance + uniforms * (1 - chance))
 
     def _table(self) -> Tensor:
         return self.steps + self.tokens.ranks[:, None] * self.slopes[self.tokens.owners]

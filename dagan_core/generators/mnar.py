@@ -1,4 +1,4 @@
-"""The selection model: which values hide behind each table's gaps.
+"""The selection model, for values missing not at random (MNAR): which values hide behind each table's gaps.
 
 Both tables are assumed to be drawn from one distribution of complete rows. Where one of them observes a range of a
 column less often than the other does, the difference must lie in its gaps.
@@ -16,7 +16,7 @@ from dagan_core.generators.encoding.levels import MOST_LEVELS, Codec
 MOST_SEGMENTS = 8
 NATS_PER_CUT = 9.0  # chance alone gains this much in about one column of a thousand
 NOISE = 2.0  # standard errors within which two tables observe a segment equally often
-LARGEST_EXCESS = 0.03
+LARGEST_EXCESS = 0.03  # of the rows; segments that add up to more than all rows by this much show shifted values
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dagan_core.generators.data_generator.mixtures import Mixtures
+from dagan_core.generators.data_generator.mixture_ensemble import Mixtures
 from dagan_core.generators.data_generator.network import MaskedNetwork
 from dagan_core.generators.encoding.blocks import Layout
 from dagan_core.generators.encoding.levels import Codec
@@ -36,7 +36,7 @@ class Generators:
     target_masks: MaskGenerator
     sampled: np.ndarray  # (rows,) the source rows that were trained on
     completed: np.ndarray  # (starts, rows, width) their cells when training ended, where completion resumes
-    credit: float  # see `Evidence`
+    label_share: float  # see `Evidence`
     curves: Curves
     kept_step: int = 0  # of the adversarial phase; 0 is the warm start
 
@@ -50,7 +50,7 @@ class Generators:
         return np.where(missing, np.nan, self.codec.decode(cells.numpy())), classes.numpy()
 
     def save(self, folder: Path) -> None:
-        history = {"credit": self.credit, "curves": self.curves, "kept_step": self.kept_step}
+        history = {"credit": self.label_share, "curves": self.curves, "kept_step": self.kept_step}
         write_manifest(folder, "generators", 1, {"data": self.data.kind, **history})
         parts: dict[str, dict[str, Any]] = {
             "codec": asdict(self.codec),
@@ -88,7 +88,7 @@ class Generators:
             data=kind.from_tensors(tensors("data"), layout, tokens),
             source_masks=masks("source_masks"),
             target_masks=masks("target_masks"),
-            credit=stored["credit"],
+            label_share=stored["credit"],
             curves={name: [(step, value) for step, value in curve] for name, curve in stored["curves"].items()},
             kept_step=stored["kept_step"],
             **rows,

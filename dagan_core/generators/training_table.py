@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dagan_core.data.datasets import UNLABELLED, Source, Target
+from dagan_core.data.datasets import Source, Target
 from dagan_core.generators.data_generator.gibbs import Chain
 from dagan_core.generators.data_generator.mixture import Mixture
-from dagan_core.generators.data_generator.mixtures import Mixtures, fit_mixture
+from dagan_core.generators.data_generator.mixture_ensemble import Mixtures, fit_mixture
 from dagan_core.generators.data_generator.network import Completion, MaskedNetwork, train_masked
 from dagan_core.generators.encoding.blocks import Layout, order_continuous
 from dagan_core.generators.encoding.levels import MISSING, Codec
@@ -21,45 +21,46 @@ from dagan_core.generators.mnar import Selection
 from dagan_core.generators.trained import CPU, DataGenerator
 from dagan_core.neural.runtime import choose_device, seeded
 from dagan_core.settings import BUDGETS, MethodSettings
+from dagan_core.task import UNLABELLED
 
-EVIDENCE_SWEEPS = 12
-WIDEST_UNSAMPLED = 150  # columns; wider tables give fewer rows
+EVIDENCE_SWEEPS = 12  # draws behind each validation row's probabilities
+WIDEST_UNSAMPLED = 150  # columns; a time limit: wider tables give fewer rows
 
 
 @dataclass(frozen=True)
 class WarmStart:
     data: DataGenerator
     completed: Tensor  # (starts, rows, width)
-    chances: Tensor  # (starts, tuning rows, classes)
+    proba: Tensor  # (starts, validation rows, classes)
     curve: list[tuple[int, float]]
 
 
-class Pairing:
+class TrainingTable:
     """A sample of the source and one of the target, stacked as one table of cells."""
 
     def __init__(self, source: Source, target: Target, settings: MethodSettings) -> None:
-        self.plan, self.seed, self.classes = BUDGETS[settings.effort], settings.seed, source.classes
-        random, labels = np.random.default_rng(self.seed), np.where(source.training, source.labels, UNLABELLED)
-        most = min(self.plan.generator_rows, self.plan.generator_rows * WIDEST_UNSAMPLED // source.values.shape[1])
+        self.budget, self.seed, self.classes = BUDGETS[settings.effort], settings.seed, source.task.classes
+        random, labels = np.random.default_rng(self.seed), source.task.strata(source.labels, source.parts.training)
+        most = min(self.budget.generator_rows, self.budget.generator_rows * WIDEST_UNSAMPLED // source.values.shape[1])
         self.sampled = _sample_every_class(labels, most, random)
         target_values = target.values[random.permutation(len(target.values))[:most]]
         values, rows = np.concatenate([source.values[self.sampled], target_values]), len(self.sampled)
         self.codec = Codec.fit(values, source.encoding.codes)
         cells = self.codec.encode(values)
         self.selection = Selection.fit(self.codec, cells[:rows], cells[rows:], settings.selection)
-        self.order, self.device = (
-            order_continuous(self.codec, self.selection, cells),
-            choose_device(settings, cells.size),
-        )
+        self.order = order_continuous(self.codec, self.selection, cells)
+        self.device = choose_device(settings, cells.size)
         self.layout, self.tokens = self._arrange(CPU)
         self.cells, self.domains = torch.tensor(cells), (torch.arange(len(cells)) >= rows).long()
         self.labels = torch.tensor(np.r_[labels[self.sampled], np.full(len(target_values), UNLABELLED)])
-        self.gappy = torch.tensor(np.isnan(source.values).any(0) | np.isnan(target_values).any(0))
-        self.tuning = np.flatnonzero(source.tuning[self.sampled])
-        self.tuning_labels = source.labels[self.sampled[self.tuning]]
-        self.frequencies = np.bincount(labels[source.training], minlength=self.classes) / source.training.sum()
+        self.has_missing = torch.tensor(np.isnan(source.values).any(0) | np.isnan(target_values).any(0))
+        self.validation = np.flatnonzero(source.parts.validation[self.sampled])
+        self.validation_labels = source.task.strata(source.labels, source.parts.validation)[
+            self.sampled[self.validation]
+        ]
+        self.frequencies = source.task.shares(labels[source.parts.training])
 
-    def table(self, device: torch.device = CPU) -> tuple[Tensor, Tensor, Tensor]:
+    def tensors(self, device: torch.device = CPU) -> tuple[Tensor, Tensor, Tensor]:
         """(rows, width) cells; (rows,) domains, 0 for the source; and the (rows,) labels that may be trained on."""
         return self.cells.to(device), self.domains.to(device), self.labels.to(device)
 
@@ -69,38 +70,38 @@ class Pairing:
 
     def start_network(self, tick: Callable[[], None]) -> WarmStart:
         random = seeded([self.seed, 0], self.device)
-        network = MaskedNetwork(*self._arrange(self.device), self.gappy.to(self.device), self.classes, random)
-        completion = Completion(network, *self.table(self.device), random)
-        curve = train_masked(completion, min(self.plan.masked_steps, 100 + len(self.cells) // 8), tick)
+        network = MaskedNetwork(*self._arrange(self.device), self.has_missing.to(self.device), self.classes, random)
+        completion = Completion(network, *self.tensors(self.device), random)
+        curve = train_masked(completion, min(self.budget.masked_steps, 100 + len(self.cells) // 8), tick)
         data = MaskedNetwork.from_tensors(network.to_tensors(), self.layout, self.tokens)
         return self._finish(data, completion.cells.cpu(), curve)
 
     def start_mixture(self, number: int, tick: Callable[[], None]) -> WarmStart:
         chain = Chain(
-            self._arrange(self.device)[0], *self.table(self.device), seeded([self.seed, 1, number], self.device)
+            self._arrange(self.device)[0], *self.tensors(self.device), seeded([self.seed, 1, number], self.device)
         )
-        mixture, curve = fit_mixture(chain, self.classes, self.plan, tick)
+        mixture, curve = fit_mixture(chain, self.classes, self.budget, tick)
         data = Mixtures(self.layout, [Mixture.from_tensors(mixture.to_tensors())])
         return self._finish(data, chain.completed(mixture).cpu(), curve)
 
     def weigh(self, start: WarmStart) -> Evidence:
-        return weigh(start.chances.mean(0).double().numpy(), self.tuning_labels, self.frequencies)
+        return weigh(start.proba.mean(0).double().numpy(), self.validation_labels, self.frequencies)
 
     def fit_masks(self, completed: Tensor, domain: int) -> tuple[MaskGenerator, list[tuple[int, float]]]:
         rows, random = self.domains == domain, seeded([self.seed, 2])
         return MaskGenerator.fit(
-            self.tokens, completed[:, rows], self.cells[rows] == MISSING, self.plan.mask_steps, random
+            self.tokens, completed[:, rows], self.cells[rows] == MISSING, self.budget.mask_steps, random
         )
 
     def _arrange(self, device: torch.device) -> tuple[Layout, Tokens]:
         return Layout(self.codec, self.selection, self.order, device), Tokens(self.codec, self.selection, device)
 
     def _finish(self, data: DataGenerator, completed: Tensor, curve: list[tuple[int, float]]) -> WarmStart:
-        rows, chances = self.tuning, torch.zeros(0, self.classes)
+        rows, proba = self.validation, torch.zeros(0, self.classes)
         if len(rows):
             random = seeded([self.seed, 3])
-            chances = data.complete(self.cells[rows], self.labels[rows], completed[rows], EVIDENCE_SWEEPS, 0, random)[1]
-        return WarmStart(data, completed[None], chances[None], curve)
+            proba = data.complete(self.cells[rows], self.labels[rows], completed[rows], EVIDENCE_SWEEPS, 0, random)[1]
+        return WarmStart(data, completed[None], proba[None], curve)
 
 
 def _sample_every_class(labels: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:

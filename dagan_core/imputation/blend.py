@@ -6,34 +6,35 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from dagan_core.imputation.calibration import fit_sharpness
+from dagan_core.imputation.calibration import fit_temperature
 from dagan_core.imputation.problem import Fit, Problem
 from dagan_core.scoring.network import softmax
 
+# Tuned on the imputation benchmark.
 POOLED_CELLS = 150  # a column's weights lean on those of the table's other columns, as if by this many cells
-SMALLEST_WEIGHT = 0.03
+SMALLEST_WEIGHT, RIDGE = 0.03, 0.002
 FLOOR = 1e-9
 
 
 @dataclass(frozen=True)
 class Blend:
-    """`weights[member][view]`, which sum to 1. A category's blended log probabilities are scaled by `sharpness`."""
+    """`weights[member][view]`, which sum to 1. Only a category has an `inverse_temperature`."""
 
     weights: dict[int, list[float]]
-    sharpness: float | None
+    inverse_temperature: float | None
 
     def __call__(self, estimates: dict[int, np.ndarray]) -> np.ndarray:
         """(rows, width) from each member's (views, rows, width)."""
         mean = sum(np.tensordot(weights, estimates[member], 1) for member, weights in self.weights.items())
         assert isinstance(mean, np.ndarray)
-        return mean if self.sharpness is None else softmax(self.sharpness * np.log(mean + FLOOR))
+        return mean if self.inverse_temperature is None else softmax(self.inverse_temperature * np.log(mean + FLOOR))
 
 
 def fit_blends(problem: Problem, fits: list[Fit]) -> dict[int, Blend]:
     """A blend for each output. Columns of one type that have the same views share evidence."""
     groups = defaultdict(list)
     for column in problem.layout.outputs:
-        views = tuple(view for fit in fits if column in fit.held for view in fit.member.views)
+        views = tuple(view for fit in fits if column in fit.holdout for view in fit.member.views)
         groups[bool(problem.layout.classes[column]), views].append(column)
     blends = {}
     for (is_category, _), columns in groups.items():
@@ -43,7 +44,7 @@ def fit_blends(problem: Problem, fits: list[Fit]) -> dict[int, Blend]:
     return blends
 
 
-def held_out_loss(problem: Problem, fit: Fit, column: int) -> float:
+def holdout_loss(problem: Problem, fit: Fit, column: int) -> float:
     """The log loss or squared error of the member's best view."""
     outcomes, weights = _evidence(problem, [fit], column)
     losses = -np.log(outcomes) if problem.layout.classes[column] else outcomes**2
@@ -52,8 +53,8 @@ def held_out_loss(problem: Problem, fit: Fit, column: int) -> float:
 
 def _evidence(problem: Problem, fits: list[Fit], column: int) -> tuple[np.ndarray, np.ndarray]:
     """(views, cells) the probability given to the truth, or the error; and (cells,) their weights."""
-    rows = problem.held(column)
-    truth, views = problem.inputs.values[rows, column], [fit.held[column] for fit in fits if column in fit.held]
+    rows = problem.holdout(column)
+    truth, views = problem.inputs.values[rows, column], [fit.holdout[column] for fit in fits if column in fit.holdout]
     if problem.layout.classes[column]:
         outcomes = [each[:, np.arange(len(rows)), truth.astype(int)] + FLOOR for each in views]
     else:
@@ -71,7 +72,7 @@ def _weigh_numbers(evidence: list[tuple[np.ndarray, np.ndarray]]) -> list[np.nda
     found = []
     for product in products:
         total = product + POOLED_CELLS * pooled + FLOOR * np.eye(len(product))
-        root = np.linalg.cholesky(total + 0.002 * np.diag(total.diagonal()))
+        root = np.linalg.cholesky(total + RIDGE * np.diag(total.diagonal()))
         weights = nnls(root.T, np.linalg.solve(root, np.ones(len(root))))[0]
         found.append(weights / weights.sum())
     return found
@@ -80,25 +81,25 @@ def _weigh_numbers(evidence: list[tuple[np.ndarray, np.ndarray]]) -> list[np.nda
 def _weigh_classes(evidence: list[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
     """The likeliest mixture weights, by EM."""
 
-    def likeliest(chances: np.ndarray, weights: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    def likeliest(proba: np.ndarray, weights: np.ndarray, prior: np.ndarray) -> np.ndarray:
         shares = prior / prior.sum()
         for _ in range(50):
-            counts = shares * (chances @ (weights / (shares @ chances))) + prior
+            counts = shares * (proba @ (weights / (shares @ proba))) + prior
             shares = counts / counts.sum()
         return shares
 
-    chances, weights = (np.concatenate(parts, -1) for parts in zip(*evidence, strict=True))
-    pooled = likeliest(chances, weights, np.full(len(chances), 0.1))
-    return [likeliest(chances, weights, pooled * POOLED_CELLS / 30) for chances, weights in evidence]
+    proba, weights = (np.concatenate(parts, -1) for parts in zip(*evidence, strict=True))
+    pooled = likeliest(proba, weights, np.full(len(proba), 0.1))
+    return [likeliest(proba, weights, pooled * POOLED_CELLS / 30) for proba, weights in evidence]
 
 
 def _assemble(problem: Problem, fits: list[Fit], column: int, weights: np.ndarray) -> Blend:
     weights = np.where(weights >= min(SMALLEST_WEIGHT, weights.max()), weights, 0)
-    members = [number for number, fit in enumerate(fits) if column in fit.held]
+    members = [number for number, fit in enumerate(fits) if column in fit.holdout]
     shares = np.split(weights / weights.sum(), np.cumsum([len(fits[number].member.views) for number in members])[:-1])
     blend = Blend({number: each.tolist() for number, each in zip(members, shares, strict=True) if each.any()}, None)
     if not problem.layout.classes[column]:
         return blend
-    rows, mean = problem.held(column), blend({number: fits[number].held[column] for number in members})
+    rows, mean = problem.holdout(column), blend({number: fits[number].holdout[column] for number in members})
     truth = problem.inputs.values[rows, column].astype(int)
-    return Blend(blend.weights, fit_sharpness(np.log(mean + FLOOR), truth, problem.weights[rows]))
+    return Blend(blend.weights, fit_temperature(np.log(mean + FLOOR), truth, problem.weights[rows]))

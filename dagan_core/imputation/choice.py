@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dagan_core.imputation.calibration import precision_threshold
-from dagan_core.imputation.ensemble import HeldOut
+from dagan_core.imputation.ensemble import HoldoutCells
 from dagan_core.imputation.label_shift import reweigh
 from dagan_core.imputation.layout import MOST_LEVELS
 
@@ -21,7 +21,7 @@ class Chooser:
     `min_precision` holds for the new mix of classes.
     """
 
-    held: HeldOut
+    holdout: HoldoutCells
     preference: np.ndarray  # (classes,)
     shift: np.ndarray  # (classes,)
     min_precision: float | None
@@ -41,8 +41,8 @@ class Chooser:
     def threshold(self) -> float:
         if self.min_precision is None:
             return 0.0
-        classes, confidence = self.best(self.held.estimates)
-        right, weights = classes == self.held.truth, self.shift[self.held.truth]
+        classes, confidence = self.best(self.holdout.estimates)
+        right, weights = classes == self.holdout.truth, self.shift[self.holdout.truth]
         # A doubtful cell is not written just because surer ones would cover for it: another table may have fewer.
         floor = max(min(0.5, self.min_precision), 1 - MOST_RISK * (1 - self.min_precision))
         return max(floor, precision_threshold(confidence, right, weights, self.min_precision))

@@ -1,7 +1,7 @@
 """The fitted models with their blends and their held-out record: everything that an imputer stores."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -20,12 +20,10 @@ from dagan_core.scoring.encoding import encode_cells
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 
 MEMBERS: dict[str, type[Member]] = {member.kind: member for member in (Baseline, Mixtures, Networks, Stack)}
-CELLS_AT_ONCE = 4_000_000
-MOST_ROWS_AT_ONCE = 16_384
-MOST_STORED_CELLS = 2_000_000
+CELLS_AT_ONCE, MOST_ROWS_AT_ONCE, MOST_STORED_CELLS = 4_000_000, 16_384, 2_000_000  # memory limits
 
 
-class HeldOut(NamedTuple):
+class HoldoutCells(NamedTuple):
     """One column's held-out cells."""
 
     estimates: np.ndarray  # (cells, width) by the blend
@@ -39,26 +37,26 @@ class Ensemble:
     layout: Layout
     members: dict[int, Member]
     blends: dict[int, Blend]
-    held: dict[int, HeldOut]
+    holdout: dict[int, HoldoutCells]
 
     @classmethod
     def assemble(cls, problem: Problem, fits: list[Fit], rows: pd.DataFrame) -> Self:
         """From the coerced `rows` of `problem`, and fits of which the first is the baseline."""
-        layout, blends, held = problem.layout, fit_blends(problem, fits), {}
+        layout, blends, holdout = problem.layout, fit_blends(problem, fits), {}
         for column, blend in blends.items():
-            chosen = problem.held(column)
+            chosen = problem.holdout(column)
             every = len(chosen) * max(layout.classes[column], 2) // MOST_STORED_CELLS + 1
-            estimates = blend({number: fits[number].held[column][:, ::every] for number in blend.weights})
-            chosen, usual = chosen[::every], fits[0].held[column][0, ::every]
+            estimates = blend({number: fits[number].holdout[column][:, ::every] for number in blend.weights})
+            chosen, usual = chosen[::every], fits[0].holdout[column][0, ::every]
             missing = ~problem.inputs.observed[chosen] | problem.hidden([column], chosen)
             if scale := layout.scales.get(column):
                 truth = encode_cells(layout.columns[column], rows.iloc[chosen, column])
                 usual = scale.restore(usual[:, 0])
             else:
                 truth, usual = problem.inputs.values[chosen, column].astype(int), usual.argmax(1)
-            held[column] = HeldOut(estimates, truth, usual, missing.sum(0) / max(len(chosen), 1))
+            holdout[column] = HoldoutCells(estimates, truth, usual, missing.sum(0) / max(len(chosen), 1))
         used = sorted({number for blend in blends.values() for number in blend.weights})
-        return cls(layout, {number: fits[number].member for number in used}, blends, held)
+        return cls(layout, {number: fits[number].member for number in used}, blends, holdout)
 
     def estimate_gaps(self, rows: pd.DataFrame) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """For coerced rows, in pieces: a column, the positions of some of its gaps, and their estimates."""
@@ -71,7 +69,7 @@ class Ensemble:
 
     def estimate_column(self, rows: pd.DataFrame, column: int) -> np.ndarray:
         """(rows, width) for every coerced row, as if its cell in `column` were missing."""
-        hidden, found = np.arange(rows.shape[1]) == column, [self.held[column].estimates[:0]]
+        hidden, found = np.arange(rows.shape[1]) == column, [self.holdout[column].estimates[:0]]
         for part in self._pieces(np.arange(len(rows))):
             inputs = self.layout.encode(rows.iloc[part]).hide(hidden)
             found.append(self.predict(inputs, {column: np.arange(len(part))})[column])
@@ -96,22 +94,22 @@ class Ensemble:
 
     def save(self, folder: Path) -> None:
         kinds = {number: member.kind for number, member in self.members.items()}
-        blends = {column: asdict(blend) for column, blend in self.blends.items()}
+        blends = {j: {"weights": b.weights, "sharpness": b.inverse_temperature} for j, b in self.blends.items()}
         write_manifest(folder, "ensemble", 1, {"layout": self.layout.to_dict(), "members": kinds, "blends": blends})
         for number, member in self.members.items():
             member.save(folder / f"member-{number}")
-        for column, held in self.held.items():
-            np.savez_compressed(folder / f"held-{column}.npz", **held._asdict())
+        for column, holdout in self.holdout.items():
+            np.savez_compressed(folder / f"held-{column}.npz", **holdout._asdict())
 
     @classmethod
     def load(cls, folder: Path, featurizers: Sequence[type[Featurizer]]) -> Self:
-        stored, blends, held = read_manifest(folder, "ensemble", 1), {}, {}
+        stored, blends, holdout = read_manifest(folder, "ensemble", 1), {}, {}
         for column, blend in stored["blends"].items():
             blends[int(column)] = Blend({int(n): each for n, each in blend["weights"].items()}, blend["sharpness"])
             with np.load(folder / f"held-{int(column)}.npz") as arrays:
-                held[int(column)] = HeldOut(**arrays)
+                holdout[int(column)] = HoldoutCells(**arrays)
         members = {int(n): MEMBERS[kind].load(folder / f"member-{int(n)}") for n, kind in stored["members"].items()}
-        return cls(Layout.from_dict(stored["layout"], featurizers), members, blends, held)
+        return cls(Layout.from_dict(stored["layout"], featurizers), members, blends, holdout)
 
     def _pieces(self, rows: np.ndarray) -> list[np.ndarray]:
         size = min(MOST_ROWS_AT_ONCE, CELLS_AT_ONCE // int(np.maximum(self.layout.classes, 8).sum()) + 1)

@@ -64,7 +64,7 @@ def fill_table(ensemble: Ensemble, table: pd.DataFrame, choosers: dict[int, Choo
         counts[column.name] = (int(gaps.sum()), int((~np.isnan(numbers)).sum()), position in shifted)
         if position in choosers:
             uncorrected = position in shifted and not correct_shift
-            notes += _doubts(ensemble, position, choosers[position], rows[gaps], uncorrected)
+            notes += _precision_notes(ensemble, position, choosers[position], rows[gaps], uncorrected)
             if not counts[column.name][1] and np.isfinite(choosers[position].threshold):
                 notes.append(f"Column {quote(column.name)} keeps its {gaps.sum():,} gaps: no cell meets the precision.")
     for name, gaps_left, reason in _unfilled(ensemble, table):
@@ -79,37 +79,39 @@ def _estimate(
 ) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
     """(rows,) the fills of each column with gaps, NaN elsewhere; and the class weights of those that have shifted."""
     fills: dict[int, np.ndarray] = defaultdict(lambda: np.full(len(rows), np.nan))
-    votes = {j: np.zeros(ensemble.layout.classes[j]) for j in choosers}
+    predicted = {j: np.zeros(ensemble.layout.classes[j]) for j in choosers}
     sums = {j: np.zeros(ensemble.layout.classes[j]) for j in choosers}
     for column, gaps, estimates in ensemble.estimate_gaps(rows):
         if column in choosers:
             fills[column][gaps] = choosers[column].choose(estimates)
-            votes[column] += np.bincount(estimates.argmax(1), minlength=estimates.shape[1])
+            predicted[column] += np.bincount(estimates.argmax(1), minlength=estimates.shape[1])
             sums[column] += estimates.sum(0)
         else:
             fills[column][gaps] = ensemble.layout.scales[column].restore(estimates[:, 0])
     shifted = {}
-    for column, counted in votes.items():
-        held, gaps_seen = ensemble.held[column], int(counted.sum())
-        if shift_p_value(np.bincount(held.estimates.argmax(1), minlength=len(counted)), counted) < SIGNIFICANCE:
-            shifted[column] = shift_weights(held.estimates, held.truth, sums[column] / gaps_seen, gaps_seen)
+    for column, counted in predicted.items():
+        holdout, gaps_seen = ensemble.holdout[column], int(counted.sum())
+        if shift_p_value(np.bincount(holdout.estimates.argmax(1), minlength=len(counted)), counted) < SIGNIFICANCE:
+            shifted[column] = shift_weights(holdout.estimates, holdout.truth, sums[column] / gaps_seen, gaps_seen)
     return dict(sorted(fills.items())), shifted
 
 
-def _doubts(ensemble: Ensemble, column: int, chooser: Chooser, rows: pd.DataFrame, shifted: bool) -> Iterable[str]:
+def _precision_notes(
+    ensemble: Ensemble, column: int, chooser: Chooser, rows: pd.DataFrame, shifted: bool
+) -> Iterable[str]:
     """Why `min_precision` left all of these rows' cells missing, or may not hold for them."""
     if chooser.min_precision is None:
         return
-    name, held = quote(rows.columns[column]), ensemble.held[column]
+    name, holdout = quote(rows.columns[column]), ensemble.holdout[column]
     if np.isinf(chooser.threshold):
-        right = (chooser.best(held.estimates)[0] == held.truth).sum()
+        right = (chooser.best(holdout.estimates)[0] == holdout.truth).sum()
         yield (
             f"Column {name} keeps its {len(rows):,} gaps: no cell can be filled with a precision of "
-            f"{chooser.min_precision:g}. Of {len(held.truth):,} held-out cells {right:,} were right, and even the "
+            f"{chooser.min_precision:g}. Of {len(holdout.truth):,} held-out cells {right:,} were right, and even the "
             "surest do not show that precision. Lower min_precision, or train on more rows."
         )
         return
-    excess = rows.isna().mean().to_numpy() - held.gap_rates
+    excess = rows.isna().mean().to_numpy() - holdout.gap_rates
     lacking = rows.columns[(excess > UNUSUAL_GAPS) & ensemble.layout.readable].tolist()
     if lacking and len(rows) >= FEWEST_TO_COMPARE:
         yield (

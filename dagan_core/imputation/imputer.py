@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from dagan_core.fitting.deadline import Deadline
 from dagan_core.imputation import parameters, predictions
 from dagan_core.imputation.choice import Chooser
-from dagan_core.imputation.deadline import Deadline
 from dagan_core.imputation.ensemble import Ensemble
 from dagan_core.imputation.explanation import Explanation, explain_class, explain_rows
 from dagan_core.imputation.featurizers import Featurizer
@@ -33,6 +33,7 @@ from dagan_core.settings import Effort
 from dagan_core.tables.settings import TableSettings
 
 SEARCH_SECONDS = 300
+SHARE_FOR_FITTING = 0.85  # of a time limit; the rest is for blending, and for the step under way when time runs out
 
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -98,18 +99,13 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the observed cells of `X`. `y` is ignored."""
         parameters.check_parameters(self.get_params(deep=False))
-        deadline = Deadline.within(self.time_limit or (SEARCH_SECONDS if self.effort == "best" else None))
+        seconds = self.time_limit or (SEARCH_SECONDS if self.effort == "best" else np.inf)
+        deadline = Deadline.within(SHARE_FOR_FITTING * seconds)
         table, exact = parameters.as_frame(X), self.min_precision is not None
         settings = self.table_settings or TableSettings()
         types = settings.types | {str(name): kind for name, kind in (self.types or {}).items()}
-        request, rows = resolve_request(
-            table,
-            self.columns,
-            self.inputs,
-            self.featurizers or {},
-            settings.model_copy(update={"types": types}),
-            exact,
-        )
+        settings = settings.model_copy(update={"types": types})
+        request, rows = resolve_request(table, self.columns, self.inputs, self.featurizers or {}, settings, exact)
         ensemble, trials = train_ensemble(
             request,
             rows,
@@ -219,10 +215,12 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Built on each use, so that `min_precision` and `class_weight` can be changed without fitting again."""
         check_is_fitted(self, "ensemble_")
         parameters.check_parameters(self.get_params(deep=False))
-        layout, held = self.ensemble_.layout, self.ensemble_.held
-        counts = {j: np.bincount(held[j].truth, minlength=layout.classes[j]) + 1 for j in held if layout.classes[j]}
+        layout, holdout = self.ensemble_.layout, self.ensemble_.holdout
+        counts = {
+            j: np.bincount(holdout[j].truth, minlength=layout.classes[j]) + 1 for j in holdout if layout.classes[j]
+        }
         preferences = parameters.read_class_weights(self.class_weight, layout, counts)
-        return {j: Chooser(held[j], each, np.ones(len(each)), self.min_precision) for j, each in preferences.items()}
+        return {j: Chooser(holdout[j], each, np.ones(len(each)), self.min_precision) for j, each in preferences.items()}
 
     def _ask(self, X: Any, column: Hashable | None) -> tuple[Ensemble, pd.DataFrame, int]:
         """The ensemble, the coerced rows, and the position of an output. A sole output need not be named."""

@@ -23,9 +23,9 @@ class LabelShift:
         return self.p_value < SIGNIFICANCE
 
 
-def shift_p_value(held: np.ndarray, new: np.ndarray) -> float:
+def shift_p_value(holdout: np.ndarray, new: np.ndarray) -> float:
     """Do two sets of rows get the same predictions? From how often each class is the likeliest in each, (classes,)."""
-    counts = np.array([held, new], float)
+    counts = np.array([holdout, new], float)
     if not counts.sum(1).all():
         return 1.0
     common = counts.sum(0) * counts.sum(1).min() / counts.sum() >= FEWEST_EXPECTED
@@ -37,16 +37,16 @@ def shift_p_value(held: np.ndarray, new: np.ndarray) -> float:
     return float(chdtrc(tested.sum() - 1, ((counts - expected)[:, tested] ** 2 / expected[:, tested]).sum()))
 
 
-def shift_weights(held: np.ndarray, truth: np.ndarray, mean: np.ndarray, rows: int) -> np.ndarray:
+def shift_weights(holdout: np.ndarray, truth: np.ndarray, mean: np.ndarray, rows: int) -> np.ndarray:
     """(classes,) each class's share among new rows, over its share in training.
 
-    `held` is (cells, classes) probabilities for classes `truth`; `mean` is the mean probability on `rows` new rows.
+    `holdout` is (cells, classes) probabilities for classes `truth`; `mean` is the mean probability on `rows` new rows.
     The confusion matrix is solved for weights that are not negative, and stay near 1 where the rows cannot tell.
     """
-    classes = held.shape[1]
+    classes = holdout.shape[1]
     confusion = np.zeros((classes, classes))
-    np.add.at(confusion, truth, held / len(held))
-    noise = np.sqrt((held.var(0) + mean * (1 - mean) + 1e-6) / 2 * (1 / rows + 1 / len(held)))
+    np.add.at(confusion, truth, holdout / len(holdout))
+    noise = np.sqrt((holdout.var(0) + mean * (1 - mean) + 1e-6) / 2 * (1 / rows + 1 / len(holdout)))
     system = np.vstack([confusion.T / noise[:, None], np.eye(classes) / 2])
     weights = nnls(system, np.append(mean / noise, np.ones(classes) / 2))[0].clip(1e-3)
     return weights / weights[truth].mean()

@@ -21,25 +21,25 @@ def probabilities(ensemble: Ensemble, rows: pd.DataFrame, column: int, correct_s
     return pd.DataFrame(found, rows.index, names)
 
 
-def top_candidates(chances: pd.DataFrame, k: int) -> pd.DataFrame:
+def top_candidates(proba: pd.DataFrame, k: int) -> pd.DataFrame:
     if k < 1:
         raise InputError(f"k must be at least 1, not {k}.")
-    order, columns = np.argsort(-chances.to_numpy(), 1, kind="stable")[:, :k], {}
+    order, columns = np.argsort(-proba.to_numpy(), 1, kind="stable")[:, :k], {}
     for rank, classes in enumerate(order.T, 1):
-        columns[f"candidate_{rank}"] = chances.columns[classes]
-        columns[f"probability_{rank}"] = chances.to_numpy()[np.arange(len(chances)), classes]
-    return pd.DataFrame(columns).set_axis(chances.index)
+        columns[f"candidate_{rank}"] = proba.columns[classes]
+        columns[f"probability_{rank}"] = proba.to_numpy()[np.arange(len(proba)), classes]
+    return pd.DataFrame(columns).set_axis(proba.index)
 
 
 def intervals(ensemble: Ensemble, rows: pd.DataFrame, column: int, coverage: float) -> pd.DataFrame:
-    layout, held = ensemble.layout, ensemble.held[column]
+    layout, holdout = ensemble.layout, ensemble.holdout[column]
     name, scale = quote(layout.columns[column].name), layout.scales.get(column)
     if scale is None:
         raise InputError(f"column {name} is a category, which has no interval. Use predict_top_k.")
     if not 0 < coverage < 1:
         raise InputError(f"coverage must lie between 0 and 1, not {coverage}.")
-    misses = (held.truth - scale.centre) / (scale.spread or 1) - held.estimates[:, 0]
-    width = interval_width(misses / held.estimates[:, 1].clip(SMALLEST_DEVIATION), coverage)
+    misses = (holdout.truth - scale.centre) / (scale.spread or 1) - holdout.estimates[:, 0]
+    width = interval_width(misses / holdout.estimates[:, 1].clip(SMALLEST_DEVIATION), coverage)
     if np.isinf(width):
         raise InputError(f"column {name} has {len(misses)} held-out cells, too few to show a coverage of {coverage:g}.")
     mean, deviation = ensemble.estimate_column(rows, column).T
@@ -52,20 +52,20 @@ def intervals(ensemble: Ensemble, rows: pd.DataFrame, column: int, coverage: flo
 
 def label_shift(ensemble: Ensemble, rows: pd.DataFrame, column: int) -> LabelShift:
     _class_names(ensemble.layout, column)
-    if not len(rows) or not len(ensemble.held[column].truth):
+    if not len(rows) or not len(ensemble.holdout[column].truth):
         raise InputError("a label shift is measured between some rows and the held-out ones, and there are none.")
     return _compare(ensemble, ensemble.estimate_column(rows, column), column)
 
 
 def _compare(ensemble: Ensemble, found: np.ndarray, column: int) -> LabelShift:
-    held, classes = ensemble.held[column], found.shape[1]
-    if not len(found) or not len(held.truth):
+    holdout, classes = ensemble.holdout[column], found.shape[1]
+    if not len(found) or not len(holdout.truth):
         return LabelShift(1.0, pd.DataFrame())
-    votes = [np.bincount(each.argmax(1), minlength=classes) for each in (held.estimates, found)]
-    shares = np.bincount(held.truth, minlength=classes) / len(held.truth)
-    weights = shift_weights(held.estimates, held.truth, found.mean(0), len(found))
+    predicted = [np.bincount(each.argmax(1), minlength=classes) for each in (holdout.estimates, found)]
+    shares = np.bincount(holdout.truth, minlength=classes) / len(holdout.truth)
+    weights = shift_weights(holdout.estimates, holdout.truth, found.mean(0), len(found))
     table = {"training_share": shares, "estimated_share": shares * weights, "weight": weights}
-    return LabelShift(shift_p_value(*votes), pd.DataFrame(table, _class_names(ensemble.layout, column)))
+    return LabelShift(shift_p_value(*predicted), pd.DataFrame(table, _class_names(ensemble.layout, column)))
 
 
 def _class_names(layout: Layout, column: int) -> pd.Index:

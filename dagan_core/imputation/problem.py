@@ -8,14 +8,12 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from dagan_core.imputation.deadline import Deadline
+from dagan_core.fitting.deadline import Deadline
 from dagan_core.imputation.layout import Inputs, Layout
+from dagan_core.splits import NO_FOLD
 
-FOLDS = 5
-NEVER_HELD = -1
-MOST_HELD_ROWS = 10_000
-MOST_PASSES = 32
-MOST_CELLS = 10_000_000
+MOST_PASSES = 32  # a time limit: how often validation runs a model over its rows
+MOST_CELLS = 10_000_000  # a memory limit
 
 Wanted = dict[int, np.ndarray]
 """For each column, the positions of the rows whose cell is to be estimated."""
@@ -43,18 +41,16 @@ class Fit(NamedTuple):
     """A member, and its estimates of the held-out cells by models that never saw those rows."""
 
     member: Member
-    held: Estimates
+    holdout: Estimates
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Rows are cross-validated in `FOLDS` folds, or, with a `held_share`, only that share is held out."""
-
     inputs: Inputs
     weights: np.ndarray  # (rows,) with mean 1
-    lots: np.ndarray  # (rows,) in [0, 1), equal for duplicate rows
-    hiding: np.ndarray  # (columns, columns) from `learn_hiding`
-    held_share: float | None
+    fold: np.ndarray  # (rows,) this and the next are from `splits.imputer_folds`
+    inner_fold: np.ndarray
+    mask_rates: np.ndarray  # (columns, columns) from `learn_mask_rates`
     seed: int
     deadline: Deadline
 
@@ -62,24 +58,17 @@ class Problem:
     def layout(self) -> Layout:
         return self.inputs.layout
 
-    @cached_property
-    def fold(self) -> np.ndarray:
-        """(rows,) the fold that holds each row out, or NEVER_HELD."""
-        if self.held_share is None:
-            return np.unique(self.lots, return_inverse=True)[1] % FOLDS
-        return np.where(self.lots < min(self.held_share, MOST_HELD_ROWS / len(self.lots)), 0, NEVER_HELD)
-
     @property
     def folds(self) -> int:
         return max(int(self.fold.max()) + 1, 1)
 
-    def held(self, column: int) -> np.ndarray:
+    def holdout(self, column: int) -> np.ndarray:
         """The rows whose cell in `column` is estimated for validation."""
-        return np.flatnonzero((self.fold != NEVER_HELD) & self.inputs.observed[:, column])
+        return np.flatnonzero((self.fold != NO_FOLD) & self.inputs.observed[:, column])
 
     def hidden(self, columns: Sequence[int], rows: np.ndarray) -> np.ndarray:
         """(rows, columns) what to hide so that these rows look like rows that lack `columns`."""
-        return self._draws[rows] < self.hiding[columns].max(0)
+        return self._draws[rows] < self.mask_rates[columns].max(0)
 
     def validate(self, models: Sequence[Callable[[Inputs, Wanted], Estimates]], columns: list[int]) -> Estimates:
         """The held-out estimates of one model for each fold. A wide table hides several columns in each pass."""
@@ -92,7 +81,7 @@ class Problem:
                 wanted = {column: np.flatnonzero(inputs.observed[:, column]) for column in group}
                 for column, estimates in predict(inputs.hide(self.hidden(group, rows)), wanted).items():
                     parts[column].append(estimates)
-        orders = {column: np.argsort(np.argsort(self.fold[self.held(column)], kind="stable")) for column in columns}
+        orders = {column: np.argsort(np.argsort(self.fold[self.holdout(column)], kind="stable")) for column in columns}
         return {column: np.concatenate(parts[column], 1)[:, orders[column]] for column in columns}
 
     @cached_property
@@ -100,7 +89,7 @@ class Problem:
         return np.random.default_rng(self.seed).random(self.inputs.values.shape, np.float32)
 
 
-def learn_hiding(missing: np.ndarray, outputs: list[int]) -> np.ndarray:
+def learn_mask_rates(missing: np.ndarray, outputs: list[int]) -> np.ndarray:
     """(columns, columns) the chance that an input is hidden when a column is estimated, from (rows, columns) gaps.
 
     Gaps come together: a row that lacks its colour often lacks its finish too. A model that leaned on the finish would
@@ -112,7 +101,9 @@ def learn_hiding(missing: np.ndarray, outputs: list[int]) -> np.ndarray:
     absent, present = gaps.clip(1)[:, None], (len(missing) - gaps).clip(1)[:, None]
     with_gap, without, rate = together / absent, (gaps - together) / present, gaps / len(missing)
     noise = np.sqrt(rate * (1 - rate) * (1 / absent + 1 / present))
-    hiding = np.where(with_gap - without > 3 * noise, (with_gap - without) / (1 - without).clip(1e-6), 0).clip(0, 0.9)
-    hiding[np.ix_(gaps == 0, outputs)] = 1 / len(outputs)
-    np.fill_diagonal(hiding, 1)
-    return hiding
+    mask_rates = np.where(with_gap - without > 3 * noise, (with_gap - without) / (1 - without).clip(1e-6), 0).clip(
+        0, 0.9
+    )
+    mask_rates[np.ix_(gaps == 0, outputs)] = 1 / len(outputs)
+    np.fill_diagonal(mask_rates, 1)
+    return mask_rates

@@ -19,25 +19,25 @@ def report_quality(ensemble: Ensemble, choosers: dict[int, Chooser]) -> pd.DataF
 
 
 def _assess(ensemble: Ensemble, column: int, chooser: Chooser | None) -> dict[str, object]:
-    held, kind = ensemble.held[column], ensemble.layout.columns[column].kind
+    holdout, kind = ensemble.holdout[column], ensemble.layout.columns[column].kind
     metric = "share wrong" if chooser else "RMSE in days" if kind == "date" else "RMSE"
     facts: dict[str, object] = {
         "type": kind,
-        "cells": len(held.truth),
+        "cells": len(holdout.truth),
         "metric": metric,
         "models": ensemble.describe(column),
     }
-    if len(held.truth) < FEWEST_CELLS:
+    if len(holdout.truth) < FEWEST_CELLS:
         return facts | {"verdict": "too few cells to tell"}
     if chooser:
-        own, usual = 1.0 * (chooser.best(held.estimates)[0] != held.truth), 1.0 * (held.usual != held.truth)
+        own, usual = 1.0 * (chooser.best(holdout.estimates)[0] != holdout.truth), 1.0 * (holdout.usual != holdout.truth)
         error, baseline = own.mean(), usual.mean()
-        filled = ~np.isnan(chooser.choose(held.estimates))
+        filled = ~np.isnan(chooser.choose(holdout.estimates))
         facts |= {"precision": 1 - own[filled].mean() if filled.any() else np.nan, "coverage": filled.mean()}
     else:
         scale = ensemble.layout.scales[column]
-        fills, unit = scale.restore(held.estimates[:, 0]), scale.spread or 1
-        own, usual = np.abs(fills - held.truth) / unit, np.abs(held.usual - held.truth) / unit
+        fills, unit = scale.restore(holdout.estimates[:, 0]), scale.spread or 1
+        own, usual = np.abs(fills - holdout.truth) / unit, np.abs(holdout.usual - holdout.truth) / unit
         error, baseline = unit * np.sqrt(np.mean(own**2)), unit * np.sqrt(np.mean(usual**2))
     gain, savings = 1 - error / baseline if baseline else 0.0, usual - own
     clear = gain > SMALLEST_GAIN and savings.mean() > 2 * savings.std() / np.sqrt(len(savings))

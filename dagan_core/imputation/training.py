@@ -6,19 +6,19 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from dagan_core.data.datasets import hash_unit_interval
-from dagan_core.imputation.deadline import Deadline
+from dagan_core.fitting.deadline import Deadline
 from dagan_core.imputation.ensemble import Ensemble
 from dagan_core.imputation.featurizers import Featurizer
 from dagan_core.imputation.layout import Layout
-from dagan_core.imputation.problem import MOST_CELLS, Problem, learn_hiding
+from dagan_core.imputation.problem import MOST_CELLS, Problem, learn_mask_rates
 from dagan_core.imputation.request import Request
-from dagan_core.imputation.search import ModelName, choose_held_share, plan, search
+from dagan_core.imputation.search import ModelName, choose_holdout_share, plan, search
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.parsing.cells import quote
 from dagan_core.settings import Effort
+from dagan_core.splits import imputer_folds
 
-MOST_ROWS, MOST_CHARACTERS = 200_000, 100_000_000
+MOST_ROWS, MOST_CHARACTERS = 200_000, 100_000_000  # memory limits
 # Reading text and numbers cannot be interrupted, so under a time limit the sample is sized for it, cautiously.
 CELLS_A_SECOND, CHARACTERS_A_SECOND = 200_000, 200_000
 FEWEST_ROWS = 500
@@ -42,12 +42,11 @@ def train_ensemble(
     chosen = _sample(request, rows, weights, np.random.default_rng(seed), deadline)
     rows, weights = rows.iloc[chosen], weights[chosen] / weights[chosen].mean()
     inputs = Layout.fit(request, rows, featurizers).encode(rows)
-    trials = plan(inputs, models, effort)
-    lots = (hash_unit_interval(rows, np.zeros(len(rows), int)) + np.random.default_rng(seed).random()) % 1
-    held_share = choose_held_share(len(rows), trials, exact)
-    problem = Problem(inputs, weights, lots, learn_hiding(missing, inputs.layout.outputs), held_share, seed, deadline)
+    plans = plan(inputs, models, effort)
+    folds = imputer_folds(rows, choose_holdout_share(len(rows), plans, exact), seed)
+    problem = Problem(inputs, weights, *folds, learn_mask_rates(missing, inputs.layout.outputs), seed, deadline)
     varied = plan(inputs, models or get_args(ModelName), effort) if effort == "best" else []
-    fits, records = search(problem, trials, varied)
+    fits, records = search(problem, plans, varied)
     return Ensemble.assemble(problem, fits, rows), records
 
 

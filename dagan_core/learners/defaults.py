@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from dagan_core.data.datasets import Source
-from dagan_core.generators.data_generator.mixtures import Mixtures
+from dagan_core.generators.data_generator.mixture_ensemble import Mixtures
 from dagan_core.generators.trained import Generators
 from dagan_core.learners.groups import Group
 from dagan_core.learners.jobs import FitJob, Learner
@@ -17,43 +17,52 @@ from dagan_core.neural.runtime import choose_device
 from dagan_core.paper import PaperGenerators
 from dagan_core.settings import BUDGETS, MethodSettings
 
+# Every number in this module was tuned on the shift benchmark, against both loss and time.
 FEW_ROWS, MANY_ROWS = 2_000, 50_000
 MANY_CLASSES = 8  # a round of boosting grows a tree for each, so only one booster is worth its time
+GENERATED_STEPS_SHARE, ROWS_FOR_ALL_STEPS = 0.85, 3_000  # generators of a smaller source have less to teach
+ROWS_PER_STEP, DECAY_SCALE, MOST_DECAY = 100, 90, 3.0  # on copies, weight decay falls as 1 / sqrt(rows)
+USUAL_LEAVES, LEAVES_DIVISOR, LEAVES = 31, 4.5, (4, 127)  # leaves grow as sqrt(rows), within these limits
+FEATURES_SCALE, FEATURE_SHARES = 2, (0.15, 0.8)  # a tree reads 2 * sqrt(columns) columns, within these shares
 
 
 def default_learners(
-    source: Source, groups: list[Group], settings: MethodSettings, endless: list[Group] | None = None
+    source: Source, groups: list[Group], settings: MethodSettings, generated: list[Group] | None = None
 ) -> list[FitJob]:
     """The built-in classifier's members, the slowest first. The more source rows, the more each may learn."""
-    plan, rows, many = BUDGETS[settings.effort], int(source.training.sum()), source.classes > MANY_CLASSES
+    budget, rows, many = BUDGETS[settings.effort], int(source.parts.training.sum()), source.task.outputs > MANY_CLASSES
     device = choose_device(settings, sum(group.training.values.size for group in groups))
     thorough = settings.effort != "fast"
-    if endless:
-        steps = round(0.85 * plan.network_steps * min(1, rows / 3_000) ** 0.5)  # a small source has less to teach
-        network = MLP(steps, plan.network_width, device, rate=0.012, decay=0.03, depth=3)
-        # Beside several targets' generators a second one costs little, and it evens out the luck of the first.
-        networks = [network] * (2 if thorough and len(endless) > 2 else 1)
+    if generated:
+        steps = round(GENERATED_STEPS_SHARE * budget.network_steps * min(1, rows / ROWS_FOR_ALL_STEPS) ** 0.5)
+        network = MLP(steps, budget.network_width, device, learning_rate=0.012, weight_decay=0.03, depth=3)
+        # With several targets a second network adds little to the run's time, and averaging two lowers variance.
+        networks = [network] * (2 if thorough and len(generated) > 2 else 1)
     else:
-        steps = max(plan.network_steps // 4, min(plan.network_steps * 4, rows // 100))
-        networks = [MLP(steps, plan.network_width, device, decay=min(3.0, 90 / rows**0.5))]
+        steps = max(budget.network_steps // 4, min(budget.network_steps * 4, rows // ROWS_PER_STEP))
+        networks = [MLP(steps, budget.network_width, device, weight_decay=min(MOST_DECAY, DECAY_SCALE / rows**0.5))]
         if thorough and rows > FEW_ROWS:
-            networks.append(replace(networks[0], rate=0.003, decay=networks[0].decay / 3, depth=3))
-    rate = plan.tree_rate * (2 if many else 0.6 if thorough and len(groups) == 1 and rows < MANY_ROWS else 1)
-    leaves = 31 if many else int(np.clip(rows**0.5 / 4.5, 4, 127))
-    feature_share = float(np.clip(2 / source.values.shape[1] ** 0.5, 0.15, 0.8))
-    best_splits = Boosting(plan.trees, rate, leaves=leaves, feature_share=feature_share)
-    random_splits = Boosting(plan.trees, rate, random_splits=True, leaves=max(31, leaves))
+            networks.append(
+                replace(networks[0], learning_rate=0.003, weight_decay=networks[0].weight_decay / 3, depth=3)
+            )
+    learning_rate = budget.tree_rate * (2 if many else 0.6 if thorough and len(groups) == 1 and rows < MANY_ROWS else 1)
+    leaves = USUAL_LEAVES if many else int(np.clip(rows**0.5 / LEAVES_DIVISOR, *LEAVES))
+    feature_share = float(np.clip(FEATURES_SCALE / source.values.shape[1] ** 0.5, *FEATURE_SHARES))
+    best_splits = Boosting(budget.trees, learning_rate, leaves=leaves, feature_share=feature_share)
+    random_splits = Boosting(budget.trees, learning_rate, random_splits=True, leaves=max(USUAL_LEAVES, leaves))
     others: list[Learner] = [random_splits, best_splits]
     if many or not thorough:
         others = [best_splits]
-    elif endless and rows > FEW_ROWS:  # beside such a network, one quick booster adds all that two would
-        others = [replace(random_splits, trees=plan.trees // 2, rate=2 * rate)]
+    elif generated and rows > FEW_ROWS:  # beside a network on generated rows, one quick booster is as good as two
+        others = [replace(random_splits, trees=budget.trees // 2, learning_rate=2 * learning_rate)]
     if rows <= FEW_ROWS:
         others.append(Linear())
-    return [*(FitJob(network, endless or groups) for network in networks), *(FitJob(each, groups) for each in others)]
+    return [*(FitJob(network, generated or groups) for network in networks), *(FitJob(each, groups) for each in others)]
 
 
-def endless_groups(source: Source, groups: list[Group], generators: list[Generators | PaperGenerators]) -> list[Group]:
+def generated_groups(
+    source: Source, groups: list[Group], generators: list[Generators | PaperGenerators]
+) -> list[Group]:
     """The groups whose generators can make wholly new rows, then the source; none unless most targets' can."""
     able = [
         (group, pair)
@@ -63,10 +72,6 @@ def endless_groups(source: Source, groups: list[Group], generators: list[Generat
     if 2 * len(able) < len(generators):
         return []
     first = able[0][1]
-    endless = [
-        replace(group, generate=partial(pair.generate, pair.target_masks, source.encoding)) for group, pair in able
-    ]
-    return [
-        *endless,
-        replace(groups[len(generators)], generate=partial(first.generate, first.source_masks, source.encoding)),
-    ]
+    makers = [(group, pair, pair.target_masks) for group, pair in able]
+    makers.append((groups[len(generators)], first, first.source_masks))
+    return [replace(group, generate=partial(pair.generate, masks, source.encoding)) for group, pair, masks in makers]

@@ -1,4 +1,4 @@
-"""Weighing classifiers on tuning rows, and choosing a rare class's threshold."""
+"""Weighing classifiers on validation rows, and choosing a rare class's threshold."""
 
 from dataclasses import replace
 
@@ -7,74 +7,82 @@ from scipy.optimize import minimize
 from scipy.special import xlogy
 
 from dagan_core.data.datasets import Source
-from dagan_core.learners.validation import Tuning
+from dagan_core.evaluation.metrics import likelihoods
+from dagan_core.learners.validation import ValidationRows
 from dagan_core.scoring.model import Member, Model, WeightedMember
 from dagan_core.scoring.network import Network, softmax
 
-SMALLEST_WEIGHT = 0.04
-WEIGHT_PRIOR, SHARPNESS_PRIOR = 5.0, 20.0  # nats that pull weights towards even, and sharpness towards 1
-RARE = 0.15
-TRUSTED_TWO_SAMPLE_AUC, DOUBTED_TWO_SAMPLE_AUC, PREMIUM = 0.7, 0.9, 0.1
-# A smaller part than these would double the cost of serving, and change next to nothing.
-HEDGE_SHARES = (0, 0.3, 0.4, 0.5, 0.6, 0.7, 1)
-LEAST_PREMIUM, STEADYING_ROWS = 0.003, 100
+# Tuned on the shift benchmark.
+SMALLEST_WEIGHT = 0.04  # a member with less is not worth serving
+WEIGHT_PRIOR, TEMPERATURE_PRIOR = 5.0, 20.0  # nats that pull weights towards even, and temperatures towards 1
+RARE = 0.15  # of the rows; a class with fewer gets a threshold
+SHIFT_AUCS = (0.7, 0.9)  # two-sample AUCs between which values go from "not shifted" to "clearly shifted"
+SHIFTED_ROW_WORTH, SHIFTED_NETWORK_FACTOR = 0.1, 2  # at the upper end: what a row counts for, and a network's weight
+UNADAPTED_WEIGHTS = (0, 0.3, 0.4, 0.5, 0.6, 0.7, 1)  # a smaller part would double the cost of serving for little
+TOLERATED_LOSS, TOLERATED_LOSS_PER_AUC = 0.003, 0.1  # shares of the loss; the second counts above SHIFT_AUCS[0]
+PRIOR_ROWS = 100  # imagined rows that are labelled by the adapted model's own probabilities
 
 
-def blend(members: list[Member], tuning: Tuning, rows: float, two_sample_auc: float = 0.5) -> list[WeightedMember]:
-    """The votes with the least log-loss on the tuning rows, of which `rows` are not copies of one another.
+def blend(
+    members: list[Member], validation: ValidationRows, rows: float, two_sample_auc: float = 0.5
+) -> list[WeightedMember]:
+    """The weights and temperatures with the least log-loss on the validation rows, which copy `rows` real ones.
 
     The less those rows look like the target's, the less they count against even weights.
     """
-    if not tuning.enough:
+    if not validation.enough:
         return [WeightedMember(member, 1 / len(members)) for member in members]
-    rows *= float(np.interp(two_sample_auc, [TRUSTED_TWO_SAMPLE_AUC, DOUBTED_TWO_SAMPLE_AUC], [1, 0.1]))
-    logits = np.stack([member.logits(tuning.values) for member in members])
-    own = logits[:, np.arange(len(tuning.labels)), tuning.labels]
+    rows *= float(np.interp(two_sample_auc, SHIFT_AUCS, [1, SHIFTED_ROW_WORTH]))
+    logits = np.stack([member.logits(validation.values) for member in members])
+    own = logits[:, np.arange(len(validation.labels)), validation.labels]
 
     def penalised(point: np.ndarray) -> tuple[float, np.ndarray]:
-        """The loss and its gradient, at the log-odds of the weights followed by the logarithms of sharpness."""
-        odds, stretch = point.reshape(2, -1)
-        weights, sharpness = softmax(odds[None])[0], np.exp(stretch)
-        chances = np.stack([softmax(factor * part) for factor, part in zip(sharpness, logits, strict=True)])
-        right = weights[:, None] * np.stack([tuning.right(part) for part in chances])
-        credit = right / right.sum(0) * tuning.weights
-        slopes = [weights - credit.sum(1), sharpness * (credit * ((chances * logits).sum(2) - own)).sum(1)]
-        prior = -WEIGHT_PRIOR * np.log(weights).mean() + SHARPNESS_PRIOR * stretch @ stretch
-        pulls = [WEIGHT_PRIOR * (weights - 1 / len(weights)), 2 * SHARPNESS_PRIOR * stretch]
-        return -np.log(right.sum(0)) @ tuning.weights + prior / rows, np.ravel(slopes) + np.ravel(pulls) / rows
+        """The loss and its gradient, at the weights' logits followed by the log inverse temperatures."""
+        weight_logits, log_scales = point.reshape(2, -1)
+        weights, scales = softmax(weight_logits[None])[0], np.exp(log_scales)
+        proba = np.stack([softmax(factor * part) for factor, part in zip(scales, logits, strict=True)])
+        right = weights[:, None] * np.stack([likelihoods(validation.labels, part) for part in proba])
+        posterior = right / right.sum(0) * validation.weights
+        grad = [weights - posterior.sum(1), scales * (posterior * ((proba * logits).sum(2) - own)).sum(1)]
+        prior = -WEIGHT_PRIOR * np.log(weights).mean() + TEMPERATURE_PRIOR * log_scales @ log_scales
+        pulls = [WEIGHT_PRIOR * (weights - 1 / len(weights)), 2 * TEMPERATURE_PRIOR * log_scales]
+        return -np.log(right.sum(0)) @ validation.weights + prior / rows, np.ravel(grad) + np.ravel(pulls) / rows
 
     start = np.zeros(2 * len(members))
-    odds, stretch = minimize(penalised, start, jac=True, bounds=[(-5, 5)] * len(start), tol=1e-5).x.reshape(2, -1)
-    weights = softmax(odds[None])[0]
+    weight_logits, log_scales = minimize(penalised, start, jac=True, bounds=[(-5, 5)] * len(start), tol=1e-5).x.reshape(
+        2, -1
+    )
+    weights = softmax(weight_logits[None])[0]
     kept = np.flatnonzero(weights >= min(SMALLEST_WEIGHT, weights.max()))
     return [
-        WeightedMember(members[i], float(weights[i] / weights[kept].sum()), float(np.exp(stretch[i]))) for i in kept
+        WeightedMember(members[i], float(weights[i] / weights[kept].sum()), float(np.exp(log_scales[i]))) for i in kept
     ]
 
 
-def clearly_better(adapted: np.ndarray, unadapted: np.ndarray, tuning: Tuning, rows: int) -> bool:
+def clearly_better(adapted: np.ndarray, unadapted: np.ndarray, validation: ValidationRows, rows: int) -> bool:
     """Whether the adapted (rows, classes) probabilities gain over two standard errors, and over two nats in all."""
-    if not tuning.enough:
+    if not validation.enough:
         return False
-    gains = np.log(tuning.right(adapted) / tuning.right(unadapted))
-    return bool(gains @ tuning.weights > 2 * max(gains.std() / rows**0.5, 1 / rows))
+    gains = validation.row_losses(unadapted) - validation.row_losses(adapted)
+    return bool(gains @ validation.weights > 2 * max(gains.std() / rows**0.5, 1 / rows))
 
 
-def hedge(adapted: np.ndarray, unadapted: np.ndarray, tuning: Tuning, rows: int, two_sample_auc: float) -> float:
+def unadapted_weight(
+    adapted: np.ndarray, unadapted: np.ndarray, validation: ValidationRows, rows: int, two_sample_auc: float
+) -> float:
     """The unadapted model's share in the candidate, from both models' (rows, classes) probabilities.
 
-    Tuning rows come from the generators, and so flatter the adapted model. The unadapted one therefore gets as large a
-    share, up to a half, as fits in a premium: 0.3% of the loss, and up to 3% more where the augmented rows are easy to
-    tell from the target's. It gets more than half only by doing better.
+    Validation rows come from the generators, and so favour the adapted model. The unadapted one therefore gets as much
+    weight, up to a half, as keeps the loss within a tolerance of its lowest. It gets more only by doing better.
     """
-    if not tuning.enough:
+    if not validation.enough:
         return 0.5
-    # A few labels would pick a share by luck, so they are steadied with the adapted model's own beliefs.
-    truth = (rows * np.eye(adapted.shape[1])[tuning.labels] + STEADYING_ROWS * adapted) / (rows + STEADYING_ROWS)
-    shares = np.array(HEDGE_SHARES)
+    # A few labels would pick a share by luck, so they are smoothed towards the adapted model's probabilities.
+    truth = (rows * np.eye(adapted.shape[1])[validation.labels] + PRIOR_ROWS * adapted) / (rows + PRIOR_ROWS)
+    shares = np.array(UNADAPTED_WEIGHTS)
     mixed = (adapted + share * (unadapted - adapted) for share in shares)
-    losses = np.array([-xlogy(truth, chances + 1e-9).sum(1) @ tuning.weights for chances in mixed])
-    affordable = losses.min() * (1 + LEAST_PREMIUM + PREMIUM * max(0, two_sample_auc - TRUSTED_TWO_SAMPLE_AUC))
+    losses = np.array([-xlogy(truth, proba + 1e-9).sum(1) @ validation.weights for proba in mixed])
+    affordable = losses.min() * (1 + TOLERATED_LOSS + TOLERATED_LOSS_PER_AUC * max(0, two_sample_auc - SHIFT_AUCS[0]))
     return float(max(shares[losses.argmin()], min(0.5, shares[losses <= affordable].max())))
 
 
@@ -86,21 +94,21 @@ def mix(adapted: Model, unadapted: Model, unadapted_share: float) -> Model:
 
 def favour_networks(model: Model, two_sample_auc: float) -> Model:
     """Give networks up to twice their weight where values have shifted too, which harms trees more."""
-    factor = float(np.interp(two_sample_auc, [TRUSTED_TWO_SAMPLE_AUC, DOUBTED_TWO_SAMPLE_AUC], [1, 2]))
+    factor = float(np.interp(two_sample_auc, SHIFT_AUCS, [1, SHIFTED_NETWORK_FACTOR]))
     weights = [vote.weight * (factor if isinstance(vote.member, Network) else 1) for vote in model.votes]
     votes = [replace(vote, weight=weight / sum(weights)) for vote, weight in zip(model.votes, weights, strict=True)]
     return replace(model, votes=votes)
 
 
-def set_threshold(model: Model, source: Source, tuning: Tuning) -> Model:
-    """Where one of two classes is rare, predict it from the probability that gives the best F1 on the tuning rows."""
-    shares = np.bincount(source.labels[source.training]) / source.training.sum()
+def set_threshold(model: Model, source: Source, validation: ValidationRows) -> Model:
+    """Where one of two classes is rare, predict it from the probability with the best validation F1."""
+    shares = source.task.shares(source.labels[source.parts.training])
     rare = int(shares.argmin())
-    if len(shares) > 2 or shares[rare] >= RARE or not (tuning.labels == rare).any():
+    if len(shares) > 2 or shares[rare] >= RARE or not (validation.labels == rare).any():
         return model
-    order = np.argsort(-model.probabilities(tuning.values)[:, rare], kind="stable")
-    found = (tuning.weights * (tuning.labels == rare))[order].cumsum()
+    order = np.argsort(-model.probabilities(validation.values)[:, rare], kind="stable")
+    found = (validation.weights * (validation.labels == rare))[order].cumsum()
     # For calibrated probabilities the best threshold is half the best F1 (Lipton et al., 2014), which is far
     # steadier than the place of the peak itself.
-    best_f1 = (2 * found / (found[-1] + tuning.weights[order].cumsum())).max()
+    best_f1 = (2 * found / (found[-1] + validation.weights[order].cumsum())).max()
     return replace(model, threshold=float(best_f1 / 2), rare_class=rare)

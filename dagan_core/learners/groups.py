@@ -10,10 +10,11 @@ from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import Source, Target
 from dagan_core.settings import Objective
 
+# Tuned on the shift benchmark, but for the time limits on validation rows.
 SOURCE_SHARE = 0.1  # of the targets' together: enough to keep serving the source, and cheap for the targets
 TARGET_LABEL_WORTH = 3  # source rows
-MOST_TUNING_ROWS, FEWEST_TUNING_ROWS_EACH = 4_000, 1_000
-EXCESS_RATE = 0.5
+MOST_VALIDATION_ROWS, FEWEST_VALIDATION_ROWS = 4_000, 1_000
+EXCESS_RATE, EXCESS_MEMORY, EXCESS_RETURN = 0.5, 0.95, 0.05  # a step's size, and its pull back to the groups' shares
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Rows:
 @dataclass(frozen=True)
 class Group:
     training: Rows
-    tuning: Rows
+    validation: Rows
     share: float = 1.0  # of the loss, before any objective moves it
     copies: float = 1.0  # how many of its training rows each source row gave
     generate: Callable[[int, Any], tuple[np.ndarray, np.ndarray]] | None = None  # new values and labels, by count
@@ -42,8 +43,9 @@ def join(parts: list[Rows]) -> Rows:
 
 
 def source_group(source: Source) -> Group:
-    rows = Rows(source.values, source.labels)
-    return Group(rows[source.training], rows[source.tuning][:: 1 + int(source.tuning.sum()) // (4 * MOST_TUNING_ROWS)])
+    rows, parts = Rows(source.values, source.labels), source.parts
+    every = 1 + int(parts.validation.sum()) // (4 * MOST_VALIDATION_ROWS)
+    return Group(rows[parts.training], rows[parts.validation][::every])
 
 
 def adapted_groups(
@@ -53,9 +55,11 @@ def adapted_groups(
 
     One target's copies come to `budget` rows, or to one whole copy of a larger source. Several share a few times that.
     """
-    random, real = np.random.default_rng(seed), int(source.training.sum())
+    random, real = np.random.default_rng(seed), int(source.parts.training.sum())
     each = max(int(budget / len(targets) ** 0.5), real // len(targets))
-    tuning_each = max(MOST_TUNING_ROWS // len(targets), FEWEST_TUNING_ROWS_EACH, min(MOST_TUNING_ROWS, real // 50))
+    validation_each = max(
+        MOST_VALIDATION_ROWS // len(targets), FEWEST_VALIDATION_ROWS, min(MOST_VALIDATION_ROWS, real // 50)
+    )
 
     def copies(made: Augmented, chosen: np.ndarray, count: int) -> Rows:
         """Whole copies first, so that as many different rows as possible are among them."""
@@ -65,17 +69,18 @@ def adapted_groups(
 
     groups = []
     for name in targets:
-        training = copies(augmented[name], source.training, each)
-        tuning = copies(augmented[name], source.tuning, tuning_each)
-        groups.append(Group(training, tuning, 1.0, len(training) / real))
+        training = copies(augmented[name], source.parts.training, each)
+        validation = copies(augmented[name], source.parts.validation, validation_each)
+        groups.append(Group(training, validation, 1.0, len(training) / real))
     own, count = source_group(source), int(np.ceil(2 * SOURCE_SHARE * sum(len(group.training) for group in groups)))
     training = own.training[np.sort(random.permutation(real)[:count])]
-    groups.append(Group(training, own.tuning[:tuning_each], SOURCE_SHARE * len(targets), len(training) / real))
+    groups.append(Group(training, own.validation[:validation_each], SOURCE_SHARE * len(targets), len(training) / real))
     for target in targets.values():
-        labelled = Rows(target.values, target.labels)[target.training]
-        if len(labelled):
-            tunes = np.arange(len(labelled)) % 6 == 5
-            groups.append(Group(labelled[~tunes], labelled[tunes], TARGET_LABEL_WORTH * len(labelled) / real, 0.0))
+        if target.parts.training.any():
+            rows = Rows(target.values, target.labels)
+            training, validation = rows[target.parts.training], rows[target.parts.validation]
+            share = TARGET_LABEL_WORTH * (len(training) + len(validation)) / real
+            groups.append(Group(training, validation, share, 0.0))
     return groups
 
 
@@ -97,9 +102,9 @@ class GroupWeights:
             self.weights = np.eye(len(losses))[losses.argmax()]
         elif self.objective == "excess":
             weights = self.weights * np.exp(EXCESS_RATE * (losses - self.floors))
-            self.weights = 0.95 * weights / weights.sum() + 0.05 * self.shares
+            self.weights = EXCESS_MEMORY * weights / weights.sum() + EXCESS_RETURN * self.shares
         return self.weights
 
-    def judge(self, losses: np.ndarray) -> float:
-        """The figure that the objective minimises."""
+    def loss(self, losses: np.ndarray) -> float:
+        """What the objective minimises, from the groups' losses."""
         return float(losses @ self.shares if self.objective == "erm" else (losses - self.floors).max())

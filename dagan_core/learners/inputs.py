@@ -5,7 +5,7 @@ import numpy as np
 from dagan_core.generators.encoding.levels import Codec, place
 from dagan_core.scoring.network import NetworkInputs
 
-MOST_CODES, MOST_ROWS = 64, 20_000
+MOST_CODES, MOST_ROWS = 64, 20_000  # limits on the network's inputs for one category, and on time
 
 
 def fit_inputs(values: np.ndarray, codes: np.ndarray) -> NetworkInputs:

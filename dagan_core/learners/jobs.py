@@ -12,9 +12,9 @@ from dagan_core.settings import Objective
 
 class Learner(Protocol):
     def fit(
-        self, source: Source, groups: list[Group], attention: GroupWeights, seed: int, report: Callable[[float], None]
+        self, source: Source, groups: list[Group], weighting: GroupWeights, seed: int, report: Callable[[float], None]
     ) -> tuple[Member, float]:
-        """The trained member and its tuning loss. `report` is told the share of the work that is done."""
+        """The trained member and its validation loss. `report` is told the share of the work that is done."""
 
 
 @dataclass(frozen=True)
@@ -31,5 +31,5 @@ class FitJob:
                 self.learner.fit(source, [group], GroupWeights([1]), seed, lambda _: report(0)) for group in self.groups
             )
             floors = [loss for _, loss in alone]
-        attention = GroupWeights([group.share for group in self.groups], objective, floors)
-        return self.learner.fit(source, self.groups, attention, seed, report)
+        weighting = GroupWeights([group.share for group in self.groups], objective, floors)
+        return self.learner.fit(source, self.groups, weighting, seed, report)

@@ -1,31 +1,30 @@
-"""Scoring a classifier on the groups' tuning rows."""
+"""Scoring a classifier on the groups' validation rows."""
 
 import numpy as np
 
 from dagan_core.learners.groups import Group, join
-from dagan_core.scoring.network import softmax
+from dagan_core.task import Task
 
 FEWEST_ROWS = 10
 
 
-class Tuning:
-    """All groups' tuning rows, stacked."""
+class ValidationRows:
+    """All groups' validation rows, stacked."""
 
-    def __init__(self, groups: list[Group]) -> None:
-        rows = join([group.tuning for group in groups])
-        self.values, self.labels = rows.values, rows.labels
-        self.counts = np.array([len(group.tuning) for group in groups])
+    def __init__(self, groups: list[Group], task: Task) -> None:
+        rows = join([group.validation for group in groups])
+        self.values, self.labels, self.task = rows.values, rows.labels, task
+        self.counts = np.array([len(group.validation) for group in groups])
         self.owners = np.repeat(np.arange(len(groups)), self.counts)
         weights = np.array([group.share for group in groups])[self.owners] / self.counts[self.owners]
         self.weights = weights / weights.sum()  # (rows,) each group counts by its share
         self.enough = len(rows) >= FEWEST_ROWS
 
-    def right(self, probabilities: np.ndarray) -> np.ndarray:
-        """(rows,) the probability given to each row's own class."""
-        return probabilities[np.arange(len(self.labels)), self.labels].clip(1e-7)
+    def row_losses(self, proba: np.ndarray) -> np.ndarray:
+        return self.task.row_losses(self.labels, proba)
 
     def group_losses(self, logits: np.ndarray) -> np.ndarray:
-        """(groups,) log-losses. A group with too few rows to steer by gets everyone's."""
-        losses = -np.log(self.right(softmax(logits)))
+        """(groups,) mean losses. A group with too few rows gets the mean over all groups."""
+        losses = self.row_losses(self.task.predict(logits))
         own = np.bincount(self.owners, losses, len(self.counts)) / self.counts.clip(1)
         return np.where(self.counts >= FEWEST_ROWS, own, losses @ self.weights)

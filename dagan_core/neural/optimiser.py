@@ -13,21 +13,21 @@ MOMENTUM, SCALE_MEMORY = 0.9, 0.98
 
 
 class Soap:
-    """`step(loss, rate)` takes one step. Matrices decay towards zero. Vectors, and all without `rotate`, get Adam."""
+    """Matrices decay towards zero. Vectors, and all without `rotate`, get Adam."""
 
-    def __init__(self, parameters: Iterable[Tensor], decay: float = 0.0, rotate: bool = True) -> None:
+    def __init__(self, parameters: Iterable[Tensor], weight_decay: float = 0.0, rotate: bool = True) -> None:
         self.states = [_State(parameter, rotate) for parameter in parameters]
-        self.decay = decay
+        self.weight_decay = weight_decay
         self.steps = 0
 
-    def step(self, loss: Tensor, rate: float) -> None:
+    def step(self, loss: Tensor, learning_rate: float) -> None:
         for state in self.states:
             state.parameter.grad = None
         loss.backward(inputs=[state.parameter for state in self.states])
-        self.apply(rate)
+        self.apply(learning_rate)
 
     @torch.no_grad()
-    def apply(self, rate: float) -> None:
+    def apply(self, learning_rate: float) -> None:
         """Take a step along the gradients that the parameters hold, and clear them."""
         self.steps += 1
         for state in self.states:
@@ -38,9 +38,9 @@ class Soap:
                 state.observe(gradient)
             if self.steps in (1, 4, 16, 32) or self.steps % 64 == 0:
                 state.refresh_bases()
-            if gradient.ndim == 2 and self.decay:
-                state.parameter.mul_(1 - rate * self.decay)
-            state.parameter.sub_(state.direction(gradient, self.steps), alpha=rate)
+            if gradient.ndim == 2 and self.weight_decay:
+                state.parameter.mul_(1 - learning_rate * self.weight_decay)
+            state.parameter.sub_(state.direction(gradient, self.steps), alpha=learning_rate)
 
 
 def one_cycle(progress: float) -> float:

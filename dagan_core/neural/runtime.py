@@ -66,5 +66,5 @@ def integers(below: int, count: int, random: torch.Generator) -> torch.Tensor:
 def choose(weights: torch.Tensor, random: torch.Generator) -> torch.Tensor:
     """(rows,) one index a row, in proportion to (rows, options) `weights`."""
     running = weights.cumsum(1)
-    lots = uniform((len(weights), 1), random) * running[:, -1:]
-    return torch.searchsorted(running, lots, right=True)[:, 0].clamp_(max=weights.shape[1] - 1)
+    uniforms = uniform((len(weights), 1), random) * running[:, -1:]
+    return torch.searchsorted(running, uniforms, right=True)[:, 0].clamp_(max=weights.shape[1] - 1)

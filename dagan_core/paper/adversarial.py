@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dagan_core.neural.runtime import integers
-from dagan_core.paper.networks import Critic, DataGenerator, Design, MaskGenerator
+from dagan_core.paper.networks import Critic, DataGenerator, Hyperparameters, MaskGenerator
 from dagan_core.paper.vectors import Vectoriser
 
 CLIP = 0.01
@@ -33,11 +33,13 @@ class Rows(NamedTuple):
 class Translator(nn.Module):
     """Both generators: a source row is completed by G_x, then masked by G_m."""
 
-    def __init__(self, vectoriser: Vectoriser, gappy: np.ndarray, design: Design, rng: torch.Generator) -> None:
+    def __init__(
+        self, vectoriser: Vectoriser, has_missing: np.ndarray, design: Hyperparameters, rng: torch.Generator
+    ) -> None:
         super().__init__()
-        self.vectoriser, self.gappy, self.design = vectoriser, gappy, design
-        self.data = DataGenerator(vectoriser, gappy, design, rng)
-        self.masks = MaskGenerator(len(vectoriser.owner), len(gappy), design, rng)
+        self.vectoriser, self.has_missing, self.design = vectoriser, has_missing, design
+        self.data = DataGenerator(vectoriser, has_missing, design, rng)
+        self.masks = MaskGenerator(len(vectoriser.owner), len(has_missing), design, rng)
 
     def forward(self, source: Rows, rng: torch.Generator) -> Rows:
         """Equation 5."""
@@ -46,7 +48,7 @@ class Translator(nn.Module):
         return Rows(completed * observed[:, self.data.owner], observed)
 
 
-class Contest:
+class WganTrainer:
     """A translator and its two critics. Each `step` is one iteration of algorithm 1."""
 
     def __init__(self, translator: Translator, source: Rows, target: Rows, rng: torch.Generator) -> None:

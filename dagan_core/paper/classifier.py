@@ -16,7 +16,7 @@ from dagan_core.neural.runtime import choose_device, integers, seeded
 from dagan_core.scoring.network import Network, NetworkInputs
 from dagan_core.settings import Effort, MethodSettings
 
-HIDDEN, RATE, SNAPSHOTS = [100, 50], 0.01, 10
+HIDDEN, LEARNING_RATE, SNAPSHOTS = [100, 50], 0.01, 10
 L2_COEFFICIENTS = (0, 0.001, 0.01, 0.1)
 ITERATIONS: dict[Effort, int] = {"fast": 30, "default": 200, "best": 2_000}
 FULL_BATCH = 10_000  # a larger group is sampled, as line 3 of algorithm 2 allows
@@ -39,8 +39,8 @@ class Batch(NamedTuple):
 Objective = Callable[[nn.Module, list[Batch]], Tensor]
 
 
-def fit_classifier(source: Source, groups: list[Group], tuning: list[Group], settings: MethodSettings) -> Network:
-    """Train on `groups` of (values, labels), and keep the L2 coefficient and the snapshot that do best on `tuning`."""
+def fit_classifier(source: Source, groups: list[Group], validation: list[Group], settings: MethodSettings) -> Network:
+    """Train on `groups` of (values, labels), and keep the L2 coefficient and snapshot that validate best."""
     inputs = simple_imputation(np.concatenate([values for values, _ in groups]), source.encoding.codes)
     rng = seeded(settings.seed, choose_device(settings, sum(values.size for values, _ in groups)))
 
@@ -52,14 +52,14 @@ def fit_classifier(source: Source, groups: list[Group], tuning: list[Group], set
         ]
 
     training = batches(groups)
-    validation = batches(tuning) or training
+    validating = batches(validation) or training
     objective = mean_loss if settings.objective == "erm" or len(training) == 1 else worst_loss
     best, lowest = nn.Sequential(), math.inf
     for coefficient in L2_COEFFICIENTS:
-        network = perceptron([inputs.width, *HIDDEN, source.classes], rng, nn.ReLU)
+        network = perceptron([inputs.width, *HIDDEN, source.task.outputs], rng, nn.ReLU)
         for _ in _epochs(network, training, objective, coefficient, ITERATIONS[settings.effort], rng):
             with torch.no_grad():
-                loss = float(objective(network, validation))
+                loss = float(objective(network, validating))
             if loss < lowest:
                 best, lowest = deepcopy(network), loss
     arrays = [weights.numpy(force=True) for weights in best.parameters()]
@@ -98,7 +98,7 @@ def _epochs(
     network: nn.Module, groups: list[Batch], objective: Objective, l2: float, iterations: int, rng: torch.Generator
 ) -> Iterator[None]:
     """Train by Adam, pausing after each tenth of the iterations."""
-    optimiser = torch.optim.Adam(network.parameters(), RATE, weight_decay=l2, foreach=True)
+    optimiser = torch.optim.Adam(network.parameters(), LEARNING_RATE, weight_decay=l2, foreach=True)
     for _ in range(SNAPSHOTS):
         for _ in range(iterations // SNAPSHOTS):
             optimiser.zero_grad()

@@ -12,7 +12,7 @@ from dagan_core.data.datasets import Source, Target
 from dagan_core.fitting.two_sample import two_sample_auc
 from dagan_core.neural.runtime import seeded
 from dagan_core.paper.adversarial import Rows, Translator
-from dagan_core.paper.networks import Design
+from dagan_core.paper.networks import Hyperparameters
 from dagan_core.paper.vectors import Vectoriser
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 from dagan_core.settings import MethodSettings
@@ -55,7 +55,7 @@ class PaperGenerators:
         translator = self.translator
         history = {"curves": self.curves, "kept_step": self.kept_step, "trials": self.trials}
         write_manifest(folder, KIND, 1, {"design": asdict(translator.design), **history})
-        np.savez(folder / "columns.npz", gappy=translator.gappy, **asdict(translator.vectoriser))
+        np.savez(folder / "columns.npz", gappy=translator.has_missing, **asdict(translator.vectoriser))
         np.savez(folder / "weights.npz", **{name: array.numpy() for name, array in translator.state_dict().items()})
 
     @classmethod
@@ -63,7 +63,9 @@ class PaperGenerators:
         stored = read_manifest(folder, KIND, 1)
         with np.load(folder / "columns.npz") as columns, np.load(folder / "weights.npz") as weights:
             vectoriser = Vectoriser(columns["levels"], columns["quantiles"])
-            translator = Translator(vectoriser, columns["gappy"], Design(**stored["design"]), torch.Generator())
+            translator = Translator(
+                vectoriser, columns["gappy"], Hyperparameters(**stored["design"]), torch.Generator()
+            )
             translator.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
         curves = {name: [(step, value) for step, value in curve] for name, curve in stored["curves"].items()}
         return cls(translator, curves, stored["kept_step"], [(design, auc) for design, auc in stored["trials"]])

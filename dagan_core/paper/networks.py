@@ -17,7 +17,7 @@ from dagan_core.paper.vectors import Vectoriser
 
 
 @dataclass(frozen=True)
-class Design:
+class Hyperparameters:
     """One setting of the hyper-parameters. `critic_steps` is how often the critics learn for each generator step."""
 
     data_generator: Literal["lstm", "mlp"] = "lstm"
@@ -39,7 +39,7 @@ def _straight_through(hard: Tensor, soft: Tensor) -> Tensor:
 class MaskGenerator(nn.Module):
     """G_m(sigma, x): an MLP from noise and a row to the cells that are observed."""
 
-    def __init__(self, width: int, columns: int, design: Design, rng: torch.Generator) -> None:
+    def __init__(self, width: int, columns: int, design: Hyperparameters, rng: torch.Generator) -> None:
         super().__init__()
         self.noise = design.noise
         hidden = [design.generator_width] * design.generator_depth
@@ -89,18 +89,20 @@ class ColumnMlp(nn.Module):
 
 
 class DataGenerator(nn.Module):
-    """G_x(z, x_s, m_s): a complete row. Observed cells stay, so only the `gappy` (columns,) ones are generated."""
+    """G_x(z, x_s, m_s): a complete row. Observed cells stay, so only the columns in `has_missing` are generated."""
 
     owner: Tensor
     places: Tensor
 
-    def __init__(self, vectoriser: Vectoriser, gappy: np.ndarray, design: Design, rng: torch.Generator) -> None:
+    def __init__(
+        self, vectoriser: Vectoriser, has_missing: np.ndarray, design: Hyperparameters, rng: torch.Generator
+    ) -> None:
         super().__init__()
         self.noise = design.noise
-        self.levels: list[int] = vectoriser.levels[gappy].tolist()
-        for name, indices in (("owner", vectoriser.owner), ("places", np.flatnonzero(gappy[vectoriser.owner]))):
+        self.levels: list[int] = vectoriser.levels[has_missing].tolist()
+        for name, indices in (("owner", vectoriser.owner), ("places", np.flatnonzero(has_missing[vectoriser.owner]))):
             self.register_buffer(name, torch.tensor(indices, device=rng.device), persistent=False)
-        inputs, widths = design.noise + len(self.owner) + len(gappy), [max(levels, 1) for levels in self.levels]
+        inputs, widths = design.noise + len(self.owner) + len(has_missing), [max(levels, 1) for levels in self.levels]
         self.body = (
             ColumnLstm(inputs, widths, design.generator_width, rng)
             if design.data_generator == "lstm"
@@ -122,7 +124,7 @@ class DataGenerator(nn.Module):
 class Critic(nn.Module):
     """D_m(m, x), or D_x(x) with `observed` telling NA from a zero: an MLP that scores each row."""
 
-    def __init__(self, width: int, columns: int, design: Design, rng: torch.Generator) -> None:
+    def __init__(self, width: int, columns: int, design: Hyperparameters, rng: torch.Generator) -> None:
         super().__init__()
         hidden = [design.critic_width] * design.critic_depth
         self.layers = perceptron([width + columns, *hidden, 1], rng, nn.LeakyReLU)

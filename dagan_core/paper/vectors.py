@@ -1,4 +1,4 @@
-"""Rows as the vectors that the publication's networks read and write."""
+"""Rows as the vectors that the paper's networks read and write."""
 
 from dataclasses import dataclass
 from functools import cached_property

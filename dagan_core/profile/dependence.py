@@ -22,22 +22,22 @@ def find_drivers(bins: np.ndarray) -> list[dict[int, float]]:
     """
     rows, width = bins.shape
     missing = bins < 0
-    gappy = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
+    has_missing = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
     drivers: list[dict[int, float]] = [{} for _ in range(width)]
-    if not len(gappy):
+    if not len(has_missing):
         return drivers
 
     member = bins[:, :, None] == np.arange(bins.max() + 1)
     trials = member.sum(axis=0)
-    counts = missing[:, gappy].T.astype(np.float32) @ member.reshape(rows, -1).astype(np.float32)
-    hits = counts.astype(float).reshape(len(gappy), *trials.shape)
+    counts = missing[:, has_missing].T.astype(np.float32) @ member.reshape(rows, -1).astype(np.float32)
+    hits = counts.astype(float).reshape(len(has_missing), *trials.shape)
     entropy = -log_likelihood(hits.sum(axis=2), trials.sum(axis=1))
     statistic = np.maximum(2 * (log_likelihood(hits, trials).sum(axis=2) + entropy), 0)
     freedom = np.maximum((trials > 0).sum(axis=1) - 1, 1)
     significant = chdtrc(freedom, statistic) < ALPHA / statistic.size
     strength = significant * np.sqrt(np.maximum(statistic - freedom, 0) / np.maximum(2 * entropy, 1e-9))
 
-    for column, strengths in zip(gappy, strength, strict=True):
+    for column, strengths in zip(has_missing, strength, strict=True):
         # Beside a strong driver, the weak ones are mostly columns that resemble it.
         weakest = max(WEAKEST_DRIVER, strengths.max() / 2)
         best = np.argsort(-strengths, kind="stable")[:_MOST_DRIVERS]
@@ -47,15 +47,15 @@ def find_drivers(bins: np.ndarray) -> list[dict[int, float]]:
 
 def find_blocks(missing: np.ndarray, names: list[str]) -> list[Block]:
     """Groups of columns whose gaps are strongly correlated, commonest first. `missing` is (rows, columns)."""
-    gappy = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
-    if len(gappy) < 2:
+    has_missing = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
+    if len(has_missing) < 2:
         return []
-    gaps = missing[:, gappy].astype(np.float32)
+    gaps = missing[:, has_missing].astype(np.float32)
     counts = gaps.sum(axis=0, dtype=float)[:, None]
     both = (gaps.T @ gaps).astype(float)
     rest = len(gaps) - counts
     p_values = rates_differ(both / counts, counts, (counts.T - both) / rest, rest)
-    correlation = correlations(gaps) * (p_values < ALPHA / len(gappy) ** 2)
+    correlation = correlations(gaps) * (p_values < ALPHA / len(has_missing) ** 2)
     tree = linkage(squareform(np.clip(1 - correlation, 0, 1), checks=False), "average")
     groups = fcluster(tree, 1 - _WEAKEST_BLOCK, "distance")
 
@@ -64,7 +64,7 @@ def find_blocks(missing: np.ndarray, names: list[str]) -> list[Block]:
         members = np.flatnonzero(groups == group)
         blocks.append(
             Block(
-                columns=[names[column] for column in gappy[members]],
+                columns=[names[column] for column in has_missing[members]],
                 correlation=correlation[np.ix_(members, members)].sum() / (len(members) * (len(members) - 1)),
                 rate=gaps[:, members].all(axis=1).mean(),
             )

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+# What gaps depend on: "nothing" is MCAR, "other columns" is MAR, and "own value" is MNAR.
 Mechanism = Literal["no gaps", "all missing", "nothing", "other columns", "own value"]
 ValueCause = Literal["unchanged", "not compared", "other columns", "own value", "shifted"]
 
@@ -27,9 +28,9 @@ class Missingness(BaseModel):
         return {
             "no gaps": "",
             "all missing": "empty",
-            "nothing": "random",
-            "other columns": f"follows {', '.join(driver.column for driver in self.drivers)}",
-            "own value": "follows its own value",
+            "nothing": "random (MCAR)",
+            "other columns": f"follows {', '.join(driver.column for driver in self.drivers)} (MAR)",
+            "own value": "follows its own value (MNAR)",
         }[self.depends_on]
 
 

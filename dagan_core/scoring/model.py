@@ -17,16 +17,16 @@ from .trees import Trees
 
 Member = Network | Trees | SklearnMember
 MEMBERS: dict[str, type[Member]] = {member.kind: member for member in (Network, Trees, SklearnMember)}
-ROWS_AT_ONCE = 8_192
+ROWS_AT_ONCE = 8_192  # a memory limit
 
 
 @dataclass(frozen=True)
 class WeightedMember:
-    """A member's probabilities count by `weight`, after its logits are multiplied by `sharpness`."""
+    """A member's probabilities count by `weight`, after its logits are multiplied by `inverse_temperature`."""
 
     member: Member
     weight: float = 1.0
-    sharpness: float = 1.0
+    inverse_temperature: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -65,14 +65,16 @@ class Model:
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """(rows, classes) from encoded values."""
-        # Rows with the same gaps take like paths down the trees, which the processor then foresees.
+        # Rows with the same gaps take similar paths down the trees, so sorting them helps branch prediction.
         order = np.lexsort(np.packbits(np.isnan(values), axis=1).T)
         values, probabilities = values[order], np.zeros((len(values), len(self.classes)))
         # Member by member: after a network, BLAS threads spin for a while, and would starve LightGBM's.
         for vote in self.votes:
             for start in range(0, len(values), ROWS_AT_ONCE):
                 part = slice(start, start + ROWS_AT_ONCE)
-                probabilities[part] += vote.weight * softmax(vote.sharpness * vote.member.logits(values[part]))
+                probabilities[part] += vote.weight * softmax(
+                    vote.inverse_temperature * vote.member.logits(values[part])
+                )
         return probabilities[np.argsort(order)]
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
@@ -88,7 +90,7 @@ class Model:
         return pd.DataFrame({"prediction": self.classes[self.decide(probabilities)], **columns}, index=rows.index)
 
     def save(self, folder: Path) -> None:
-        votes = [{"kind": v.member.kind, "weight": v.weight, "sharpness": v.sharpness} for v in self.votes]
+        votes = [{"kind": v.member.kind, "weight": v.weight, "sharpness": v.inverse_temperature} for v in self.votes]
         decision = {"threshold": self.threshold, "rare_class": self.rare_class}
         write_manifest(folder, "model", 1, {"encoding": self.encoding.to_dict(), "votes": votes, **decision})
         for number, vote in enumerate(self.votes):

@@ -1,4 +1,4 @@
-"""A trained perceptron, in numpy."""
+"""A trained MLP, in numpy."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -35,7 +35,7 @@ def as_logits(scores: np.ndarray) -> np.ndarray:
 class Trees:
     """A LightGBM booster.
 
-    `gap_codes` mends two of its habits: it reads a gap as 0 in a number that had none in training, and it cannot
+    `gap_codes` works around two of its rules: it reads a gap as 0 in a number that had none in training, and it cannot
     choose the side that a category's gaps go to. The first get their median, the second a code of their own.
     """
 

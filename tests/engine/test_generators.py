@@ -10,7 +10,7 @@ from dagan_core.data.datasets import Target
 from dagan_core.generators.adversarial.refine import refine
 from dagan_core.generators.label_leak import Evidence, weigh
 from dagan_core.generators.mask_generator import MaskGenerator
-from dagan_core.generators.training_table import Pairing
+from dagan_core.generators.training_table import TrainingTable
 from dagan_core.neural.runtime import run_torch
 from dagan_core.settings import BUDGETS, MethodSettings
 
@@ -28,8 +28,8 @@ def shifted(simulate, adapt):
 
 
 @pytest.fixture(scope="module")
-def pairing(shifted):
-    return Pairing(*shifted[1:3], FAST)
+def training_table(shifted):
+    return TrainingTable(*shifted[1:3], FAST)
 
 
 def test_observed_values_survive_completion(shifted):
@@ -56,12 +56,12 @@ def test_gaps_follow_the_column_they_depend_on(shifted):
 
 
 @pytest.mark.parametrize("kind", ["network", "mixture"])
-def test_both_data_generators_fill_gaps_beyond_the_detection_limit(shifted, pairing, kind):
+def test_both_data_generators_fill_gaps_beyond_the_detection_limit(shifted, training_table, kind):
     whole, source = shifted[:2]
-    job = pairing.start_network if kind == "network" else lambda tick: pairing.start_mixture(0, tick)
+    job = training_table.start_network if kind == "network" else lambda tick: training_table.start_mixture(0, tick)
     completed = run_torch([lambda: job(lambda: None)])[0].completed[0, : len(whole)]
     lost = np.isnan(source.values[:, A])
-    filled = pairing.codec.decode(completed.numpy())[lost, A]
+    filled = training_table.codec.decode(completed.numpy())[lost, A]
     assert (filled > 0.25).mean() > 0.95
     assert np.corrcoef(filled, whole["a"][lost])[0, 1] > 0.25
 
@@ -88,15 +88,15 @@ def test_with_no_shift_the_augmented_source_is_the_source(simulate, adapt):
 
 def test_the_labels_of_the_target_and_of_held_out_rows_never_reach_the_generators(shifted):
     _, source, target, generators, _ = shifted
-    flipped = replace(source, labels=np.where(source.holdout, 1 - source.labels, source.labels))
+    flipped = replace(source, labels=np.where(source.parts.holdout, 1 - source.labels, source.labels))
     labelled = Target(target.encoding, target.rows, np.arange(len(target.rows)) % 2)
     assert (stages.train_generators(flipped, labelled, FAST).completed == generators.completed).all()
 
 
 @pytest.mark.parametrize("kind", ["network", "mixture"])
-def test_stored_generators_augment_as_before(shifted, pairing, kind, tmp_path):
+def test_stored_generators_augment_as_before(shifted, training_table, kind, tmp_path):
     _, source, target, generators, _ = shifted
-    job = pairing.start_network if kind == "network" else lambda tick: pairing.start_mixture(0, tick)
+    job = training_table.start_network if kind == "network" else lambda tick: training_table.start_mixture(0, tick)
     generators = replace(generators, data=run_torch([lambda: job(lambda: None)])[0].data)
     generators.save(tmp_path)
     before, after = (stages.augment(g, source, target, FAST) for g in (generators, stages.load_generators(tmp_path)))
@@ -114,14 +114,14 @@ def test_rows_beyond_the_generators_sample_are_completed_too(shifted, monkeypatc
 
 
 @pytest.mark.parametrize("kind", ["network", "mixture"])
-def test_the_critics_mend_a_mask_generator_that_starts_wrong(shifted, pairing, kind, monkeypatch):
+def test_the_critics_mend_a_mask_generator_that_starts_wrong(shifted, training_table, kind, monkeypatch):
     generators = shifted[3]
-    job = pairing.start_network if kind == "network" else lambda tick: pairing.start_mixture(0, tick)
+    job = training_table.start_network if kind == "network" else lambda tick: training_table.start_mixture(0, tick)
     start = run_torch([lambda: job(lambda: None)])[0]
-    wrong = MaskGenerator(pairing.tokens, generators.target_masks.rates)
-    monkeypatch.setattr(pairing, "plan", replace(pairing.plan, adversarial_steps=100))
+    wrong = MaskGenerator(training_table.tokens, generators.target_masks.rates)
+    monkeypatch.setattr(training_table, "budget", replace(training_table.budget, adversarial_steps=100))
     warm = replace(generators, data=start.data, target_masks=wrong)
-    refined = run_torch([lambda: refine(warm, pairing, start.completed)])[0]
+    refined = run_torch([lambda: refine(warm, training_table, start.completed)])[0]
     scores = [score for _, score in refined.curves["two_sample_auc"]]
     assert refined.kept_step > 0
     assert min(scores) < scores[0] - 0.03
@@ -130,18 +130,18 @@ def test_the_critics_mend_a_mask_generator_that_starts_wrong(shifted, pairing, k
 @pytest.mark.parametrize(("categories", "kind"), [("", "mixtures"), ("bcd", "network")])
 def test_mixtures_win_a_close_call_only_on_measurements(simulate, adapt, monkeypatch, categories, kind):
     skills = {"network": 0.2, "mixtures": 0.19}
-    monkeypatch.setattr(Pairing, "weigh", lambda _, start: Evidence(skills[start.data.kind], 1.0))
+    monkeypatch.setattr(TrainingTable, "weigh", lambda _, start: Evidence(skills[start.data.kind], 1.0))
     table = simulate(300, 0)
     table = table.assign(**{name: np.where(table[name] > 0, "high", "low") for name in categories})
     assert adapt(table, table.assign(a=table["a"].where(table["a"] < 1)))[2].data.kind == kind
 
 
-@pytest.mark.parametrize(("sharpness", "credit"), [(1, 1.0), (2, 0.5)])
-def test_credit_is_the_share_of_confidence_that_labels_bear_out(sharpness, credit):
+@pytest.mark.parametrize(("inverse_temperature", "label_share"), [(1, 1.0), (2, 0.5)])
+def test_the_label_share_is_the_share_of_confidence_that_labels_bear_out(inverse_temperature, label_share):
     random = np.random.default_rng(0)
     odds = random.normal(size=5000)
     labels = (random.logistic(size=5000) < odds).astype(int)
-    chance = 1 / (1 + np.exp(-sharpness * odds))
-    chances = np.c_[1 - chance, chance]
-    assert weigh(chances, labels, np.array([0.5, 0.5])).credit == pytest.approx(credit, abs=0.1)
-    assert weigh(chances, random.permutation(labels), np.array([0.5, 0.5])).credit == 0
+    chance = 1 / (1 + np.exp(-inverse_temperature * odds))
+    proba = np.c_[1 - chance, chance]
+    assert weigh(proba, labels, np.array([0.5, 0.5])).label_share == pytest.approx(label_share, abs=0.1)
+    assert weigh(proba, random.permutation(labels), np.array([0.5, 0.5])).label_share == 0

@@ -3,7 +3,8 @@ import pytest
 from sklearn.metrics import f1_score, log_loss, roc_auc_score
 
 from dagan_core.evaluation import metrics
-from dagan_core.evaluation.bootstrap import Bootstrap, score
+from dagan_core.evaluation.bootstrap import Bootstrap
+from dagan_core.task import Classification
 
 
 def draw(rows, classes, seed):
@@ -17,7 +18,7 @@ def draw(rows, classes, seed):
 def scores_of(labels, proba, units=None):
     units = np.arange(len(labels)) if units is None else units
     resampled = Bootstrap(units, 10**6, np.random.default_rng(0)).over(units)
-    return score(labels, proba, proba.argmax(axis=1), resampled)
+    return Classification(proba.shape[1]).scores(labels, proba, proba.argmax(axis=1), resampled)
 
 
 def reference(labels, proba):
@@ -54,8 +55,8 @@ def test_intervals_hold_the_truth_about_95_times_in_100(classes):
     truth = reference(*draw(200_000, classes, 1000))
     samples = [scores_of(*draw(300, classes, seed)) for seed in range(100)]
     for name, value in truth.items():
-        held = sum(getattr(scores, name).low <= value <= getattr(scores, name).high for scores in samples)
-        assert held >= 88, name
+        holdout = sum(getattr(scores, name).low <= value <= getattr(scores, name).high for scores in samples)
+        assert holdout >= 88, name
         figures = [getattr(scores, name) for scores in samples]
         width = np.mean([figure.high - figure.low for figure in figures])
         assert width == pytest.approx(3.92 * np.std([figure.value for figure in figures]), rel=0.25), name

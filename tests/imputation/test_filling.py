@@ -17,30 +17,30 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::dagan_c
 
 @pytest.fixture(scope="module")
 def fitted(people):
-    gappy = inject(people(300), "mcar", 0.15).set_axis([f"r{n}" for n in range(300)])
-    return Imputer(effort="fast").fit(gappy), gappy
+    masked = inject(people(300), "mcar", 0.15).set_axis([f"r{n}" for n in range(300)])
+    return Imputer(effort="fast").fit(masked), masked
 
 
 def test_every_type_is_filled_well_and_observed_cells_stay(fitted, people):
-    imputer, gappy = fitted
-    before, truth = gappy.copy(), people(300).set_axis(gappy.index)
-    filled = imputer.transform(gappy)
-    pd.testing.assert_frame_equal(gappy, before)
-    pd.testing.assert_frame_equal(filled.mask(gappy.isna()), gappy)
+    imputer, masked = fitted
+    before, truth = masked.copy(), people(300).set_axis(masked.index)
+    filled = imputer.transform(masked)
+    pd.testing.assert_frame_equal(masked, before)
+    pd.testing.assert_frame_equal(filled.mask(masked.isna()), masked)
     assert filled.notna().all().all()
     assert (filled["age"] % 1 == 0).all()
     assert (filled["born"] == filled["born"].dt.normalize()).all()
-    assert (filled["age"] - truth["age"])[gappy["age"].isna()].abs().mean() < 2
-    assert (filled["grade"] == truth["grade"])[gappy["grade"].isna()].mean() > 0.85
+    assert (filled["age"] - truth["age"])[masked["age"].isna()].abs().mean() < 2
+    assert (filled["grade"] == truth["grade"])[masked["grade"].isna()].mean() > 0.85
     assert imputer.quality_["verdict"].str.startswith("beats").all()
 
 
 def test_a_row_alone_is_filled_as_in_a_batch(fitted):
-    imputer, gappy = fitted
-    rows = pd.concat([gappy[gappy.isna().any(axis=1)][:4], gappy[:1].mask(np.ones((1, 5), bool))])
+    imputer, masked = fitted
+    rows = pd.concat([masked[masked.isna().any(axis=1)][:4], masked[:1].mask(np.ones((1, 5), bool))])
     alone = pd.concat([imputer.transform(rows.iloc[[at]]) for at in range(5)])
     pd.testing.assert_frame_equal(alone, imputer.transform(rows))
-    assert imputer.transform(gappy[:0]).empty
+    assert imputer.transform(masked[:0]).empty
 
 
 def test_headers_are_matched_and_unseen_levels_are_kept(fitted):

@@ -7,7 +7,8 @@ import torch
 from scipy import sparse
 
 from dagan_core import Imputer, InputError, inject
-from dagan_core.imputation import Featurizer, ImputationWarning, deadline
+from dagan_core.fitting import deadline
+from dagan_core.imputation import Featurizer, ImputationWarning
 from dagan_core.imputation.members.mixture import Components, _complete
 
 

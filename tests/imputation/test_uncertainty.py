@@ -45,9 +45,9 @@ def test_a_precision_that_no_cell_can_meet_says_so(products):
 
 def test_an_input_that_goes_missing_with_the_column_is_not_leaned_on(products):
     rows = products(600).assign(code=lambda rows: rows["color"].str.upper().str[0])
-    gappy = rows.copy()
-    gappy.loc[400:, ["color", "code"]] = None
-    filled = Imputer(["color"], min_precision=0.95, models=["linear"]).fit(gappy).fill(gappy).table["color"][400:]
+    masked = rows.copy()
+    masked.loc[400:, ["color", "code"]] = None
+    filled = Imputer(["color"], min_precision=0.95, models=["linear"]).fit(masked).fill(masked).table["color"][400:]
     assert (filled == rows["color"][400:])[filled.notna()].mean() > 0.93
 
 

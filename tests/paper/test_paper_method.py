@@ -114,10 +114,14 @@ def test_a_gap_is_imputed_by_the_mean_or_a_category_of_its_own():
 
 def test_the_exported_classifier_has_100_and_50_units_and_predicts(tables):
     source, _ = tables
-    training, tuning = ([(source.values[rows], source.labels[rows])] for rows in (source.training, source.tuning))
-    network = fit_classifier(source, training, tuning, FAST)
+    training, validation = (
+        [(source.values[rows], source.labels[rows])] for rows in (source.parts.training, source.parts.validation)
+    )
+    network = fit_classifier(source, training, validation, FAST)
     assert [len(bias) for bias in network.biases] == [100, 50, 2]
-    assert (network.logits(source.values[source.holdout]).argmax(1) == source.labels[source.holdout]).mean() > 0.85
+    assert (
+        network.logits(source.values[source.parts.holdout]).argmax(1) == source.labels[source.parts.holdout]
+    ).mean() > 0.85
 
 
 def test_gdro_gives_a_small_contrary_group_the_say_that_erm_denies_it(tables):

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from dagan_core.neural.runtime import normal, seeded
-from dagan_core.paper.adversarial import CLIP, Contest, Rows, Translator
-from dagan_core.paper.networks import ColumnLstm, Design
+from dagan_core.paper.adversarial import CLIP, Rows, Translator, WganTrainer
+from dagan_core.paper.networks import ColumnLstm, Hyperparameters
 from dagan_core.paper.vectors import Vectoriser
 
 NAN = np.nan
@@ -16,10 +16,10 @@ TARGET = np.array([[2, 1, NAN, NAN], [3, 0, 20, NAN]])
 VECTORISER = Vectoriser.fit(np.vstack([SOURCE, TARGET]), CATEGORICAL)
 
 
-def contest(design):
+def trainer(design):
     rng = seeded(0)
     translator = Translator(VECTORISER, np.isnan(SOURCE).any(0), design, rng)
-    return Contest(translator, *(Rows.of(values, VECTORISER, "cpu") for values in (SOURCE, TARGET)), rng)
+    return WganTrainer(translator, *(Rows.of(values, VECTORISER, "cpu") for values in (SOURCE, TARGET)), rng)
 
 
 def test_vectors_decode_to_the_values_and_a_gap_is_zeros():
@@ -50,18 +50,18 @@ def test_the_recurrence_is_torchs_lstm_fed_with_its_own_features():
 
 @pytest.mark.parametrize("kind", ["lstm", "mlp"])
 def test_the_data_generator_fills_gaps_and_nothing_else(kind):
-    game = contest(Design(data_generator=kind))
-    completed = game.translator.data(*game.source, game.rng)
-    observed = game.source.observed[:, VECTORISER.owner] > 0
-    assert torch.equal(completed[observed], game.source.vectors[observed])
+    wgan = trainer(Hyperparameters(data_generator=kind))
+    completed = wgan.translator.data(*wgan.source, wgan.rng)
+    observed = wgan.source.observed[:, VECTORISER.owner] > 0
+    assert torch.equal(completed[observed], wgan.source.vectors[observed])
     assert sorted(completed[2, VECTORISER.owner == 1].tolist()) == [0, 0, 1]
     assert completed[1, 0] != 0
 
 
 @pytest.mark.parametrize("kind", ["lstm", "mlp"])
 def test_a_step_moves_every_layer_of_both_generators_and_clips_the_critics(kind):
-    game = contest(Design(data_generator=kind, critic_steps=2))
-    before = deepcopy(game.translator.state_dict())
-    game.step()
-    assert [name for name, after in game.translator.state_dict().items() if torch.equal(after, before[name])] == []
-    assert max(weights.abs().max().item() for weights in game.critic_weights) == pytest.approx(CLIP)
+    wgan = trainer(Hyperparameters(data_generator=kind, critic_steps=2))
+    before = deepcopy(wgan.translator.state_dict())
+    wgan.step()
+    assert [name for name, after in wgan.translator.state_dict().items() if torch.equal(after, before[name])] == []
+    assert max(weights.abs().max().item() for weights in wgan.critic_weights) == pytest.approx(CLIP)

@@ -11,8 +11,8 @@ from dagan_core.neural.layers import perceptron
 from dagan_core.neural.optimiser import Soap
 from dagan_core.neural.runtime import uniform
 
-WIDTH, RATE, PENALTY, PENALISED_ROWS = 64, 0.008, 10.0, 48
-TOKEN_HEIGHT = 0.5
+WIDTH, LEARNING_RATE, PENALTY, PENALISED_ROWS = 64, 0.008, 10.0, 48  # tuned on the shift benchmark
+TOKEN_HEIGHT = 0.5  # the scale of one-hot inputs, beside positions of unit spread
 
 
 def view(rows: Proposal, missing: Tensor, layout: Layout, tokens: Tokens, masked: bool) -> Tensor:
@@ -39,9 +39,9 @@ class Critic:
         real, fake = real.detach(), fake.detach()
         between = real[:PENALISED_ROWS].lerp(fake[:PENALISED_ROWS], uniform((PENALISED_ROWS, 1), self.random))
         between.requires_grad_()
-        slopes = torch.autograd.grad(self.network(between).sum(), between, create_graph=True)[0].norm(dim=1)
+        gradient_norms = torch.autograd.grad(self.network(between).sum(), between, create_graph=True)[0].norm(dim=1)
         distance = self.network(real).mean() - self.network(fake).mean()
-        self.optimiser.step(PENALTY * (slopes - 1).relu().square().mean() - distance, RATE)
+        self.optimiser.step(PENALTY * (gradient_norms - 1).relu().square().mean() - distance, LEARNING_RATE)
         return distance.item()
 
     @torch.no_grad()

@@ -1,4 +1,4 @@
-"""The two kinds of data generator as players of the adversarial game: each proposes rows that gradients can cross."""
+"""The two kinds of data generator in adversarial training: each proposes rows that gradients can cross."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -6,24 +6,24 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from dagan_core.generators.data_generator.mixtures import Mixtures
+from dagan_core.generators.data_generator.mixture_ensemble import Mixtures
 from dagan_core.generators.data_generator.network import Completion, MaskedNetwork
 from dagan_core.neural.runtime import choose, integers, uniform
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """Complete rows. The slopes are zero, and carry the gradient from a critic's inputs to the generator."""
+    """Complete rows. The slopes are zero in value, and carry a critic's gradient to the generator."""
 
     cells: Tensor  # (rows, width)
     token_slopes: Tensor | float = 0.0  # (rows, tokens)
     position_slopes: Tensor | float = 0.0  # (rows, width)
 
 
-class NetworkPlayer:
+class NetworkProposer:
     """Redraws a third of the gaps of source rows. Gradients cross the drawn tokens straight-through."""
 
-    rate = 5e-4
+    learning_rate = 5e-4
 
     def __init__(
         self, network: MaskedNetwork, table: tuple[Tensor, Tensor, Tensor], completed: Tensor, random: torch.Generator
@@ -39,10 +39,10 @@ class NetworkPlayer:
         hidden = completion.missing[rows] & (uniform(cells.shape, self.random) < 1 / 3)
         row, column = hidden.nonzero(as_tuple=True)
         log_p, _ = self.network(cells, completion.labels[rows], hidden)
-        chances = (log_p + completion.tilts(rows[row], column)).softmax(1)
-        places = choose(chances.detach(), self.random).minimum(tokens.sizes[column] - 1)
+        proba = (log_p + completion.tilts(rows[row], column)).softmax(1)
+        places = choose(proba.detach(), self.random).minimum(tokens.sizes[column] - 1)
         cells[row, column] = tokens.draw_levels(tokens.starts[column] + places, self.random)
-        slopes, where = chances - chances.detach(), (row[:, None], self.network.padded[column])
+        slopes, where = proba - proba.detach(), (row[:, None], self.network.padded[column])
         return Proposal(cells, slopes.new_zeros(count, len(tokens.owners)).index_put(where, slopes, accumulate=True))
 
     def anchor(self) -> Tensor:
@@ -54,10 +54,10 @@ class NetworkPlayer:
         return copy.deepcopy(self.network), self.completion.cells[None].clone()
 
 
-class MixturesPlayer:
+class MixturesProposer:
     """Generates rows, which move with their components' means."""
 
-    rate = 2e-3
+    learning_rate = 2e-3
 
     def __init__(self, mixtures: Mixtures, completed: Tensor, random: torch.Generator) -> None:
         self.mixtures, self.completed, self.random, self.turn = mixtures, completed, random, 0

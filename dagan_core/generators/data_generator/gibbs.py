@@ -4,15 +4,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dagan_core.data.datasets import UNLABELLED
 from dagan_core.generators.data_generator.mixture import Mixture
 from dagan_core.generators.encoding.blocks import Layout
 from dagan_core.generators.encoding.levels import MISSING
 from dagan_core.generators.mnar import MOST_SEGMENTS
 from dagan_core.neural.runtime import choose, normal, uniform
+from dagan_core.task import UNLABELLED
 
+# Tuned on the shift benchmark.
 OVERSHOOT = 0.7  # over-relaxation (Adler, 1981): correlated gaps mix faster when a draw crosses its mean
-SMALLEST_VARIANCE = 0.002
+SMALLEST_VARIANCE, TILT_STEP = 0.002, 0.2
 POOLED_SMOOTHING, TABLE_SMOOTHING, CLASS_SMOOTHING = 2, 4, 30  # rows borrowed from a broader estimate
 
 
@@ -46,7 +47,7 @@ class Chain:
         self.slots = torch.where(levels == MISSING, gap_slots, layout.starts + levels)
 
     def sweep(self, mixture: Mixture) -> Tensor:
-        """Redraw every row's component, then its continuous gaps. Returns the components' (rows, components) odds."""
+        """Redraw every row's component, then its continuous gaps. Returns (rows, components) weights."""
         precisions = [torch.linalg.inv(covariances.double()) for covariances in mixture.covariances]
         forms = [_quadratic_form(*pair) for pair in zip(mixture.means, precisions, strict=True)]
         allowed = torch.arange(UNLABELLED, int(mixture.classes.max()) + 1, device=self.cells.device)[:, None]
@@ -58,14 +59,14 @@ class Chain:
         for form, (i, j), products in zip(forms, self.pairs, self.products, strict=True):
             scores.addmm_(products.T, (form[:, i, j] * torch.where(i == j, -0.5, -1.0)).T)
         best = scores.amax(1, keepdim=True)
-        odds, self.loss = scores.sub_(best).clamp_(min=-60).exp_(), -best.mean().item()
-        self.components = choose(odds, self.random)
+        weights, self.loss = scores.sub_(best).clamp_(min=-60).exp_(), -best.mean().item()
+        self.components = choose(weights, self.random)
         for block, points, form in zip(self.layout.blocks, self.points, forms, strict=True):
             for place, column in enumerate(block.tolist()):
                 if len(self.gaps[column]):
                     self._redraw(points, place, column, form[:, place], mixture.tilts[:, column])
         self._multiply()
-        return odds
+        return weights
 
     def estimate(self, mixture: Mixture, smoothing: float) -> Mixture:
         """The mixture that fits the chain's state. `smoothing` scales how much components borrow from one another."""
@@ -125,10 +126,8 @@ class Chain:
     def _tilted(self, mixture: Mixture) -> Tensor:
         """(2, components, slots) the odds of each discrete level behind a gap of each domain."""
         columns = self.layout.slot_column
-        return (
-            mixture.table
-            * mixture.tilts[:, columns, self.layout.segments[columns, self.layout.slot_level]].exp()[:, None]
-        )
+        tilts = mixture.tilts[:, columns, self.layout.segments[columns, self.layout.slot_level]]
+        return mixture.table * tilts.exp()[:, None]
 
     def _by_column(self, slots: Tensor) -> Tensor:
         """Sum the last dimension, of slots, within each discrete column."""
@@ -173,7 +172,7 @@ class Chain:
                 if layout.selective[column]:
                     slots = self._segment_slots(column, points[:, place].index_select(0, self.gaps[column]))
                     found[:, column] = slots.bincount(minlength=found[:, column].numel()).view(2, -1)
-        return layout.adjust_tilts(tilts, found, 0.2)
+        return layout.adjust_tilts(tilts, found, TILT_STEP)
 
 
 def _quadratic_form(means: Tensor, precisions: Tensor) -> Tensor:

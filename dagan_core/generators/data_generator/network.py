@@ -7,33 +7,36 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dagan_core.data.datasets import UNLABELLED
 from dagan_core.generators.encoding.blocks import Layout
 from dagan_core.generators.encoding.levels import MISSING
 from dagan_core.generators.encoding.tokens import Tokens
 from dagan_core.neural.layers import perceptron
 from dagan_core.neural.optimiser import Soap, one_cycle
 from dagan_core.neural.runtime import choose, integers, uniform
+from dagan_core.task import UNLABELLED
 
-WIDTH, BATCH, RATE, DECAY = 128, 256, 0.006, 0.1
-FIRST_SWEEPS = 3  # over rows that are new to the network
-LABEL_WEIGHT, STEPS_PER_SWEEP, ROWS_AT_ONCE = 3.0, 50, 1_024
+# Tuned on the shift benchmark.
+WIDTH, BATCH, LEARNING_RATE, WEIGHT_DECAY = 128, 256, 0.006, 0.1
+LEAST_MASK_RATE, MASK_RATE_RANGE, LABEL_MASK_RATE = 0.1, 0.3, 0.5  # each row of a batch draws its own rate for cells
+LABEL_WEIGHT = 3.0  # of the label's loss, in cells
+FIRST_SWEEPS, STEPS_PER_SWEEP, TILT_STEP = 3, 50, 0.7  # the first sweeps are over rows that are new to the network
+ROWS_AT_ONCE = 1_024  # a memory limit
 
 
 class MaskedNetwork(nn.Module):
     """p(cell | rest of the row). It gets no domain input: both tables share one distribution of complete rows."""
 
-    kind, full_credit, sweeps_with_label = "network", 1.0, 3
-    gappy: Tensor
+    kind, full_label_share, sweeps_with_label = "network", 1.0, 3
     tilts: Tensor
 
-    def __init__(self, layout: Layout, tokens: Tokens, gappy: Tensor, classes: int, random: torch.Generator) -> None:
-        """`gappy` is (width,): the columns that have gaps, and so are worth predicting."""
+    def __init__(
+        self, layout: Layout, tokens: Tokens, has_missing: Tensor, classes: int, random: torch.Generator
+    ) -> None:
+        """`has_missing` is (width,): the columns that have gaps, and so are worth predicting."""
         super().__init__()
-        self.register_buffer("gappy", gappy)
-        self.layout, self.tokens, self.classes = layout, tokens, classes
+        self.layout, self.tokens, self.classes, self.has_missing = layout, tokens, classes, has_missing
         self.register_buffer("tilts", layout.gap_odds.log().clamp(-10, 10))
-        place = torch.arange(int((tokens.sizes * gappy).max().clamp(min=1)), device=layout.device)
+        place = torch.arange(int((tokens.sizes * has_missing).max().clamp(min=1)), device=layout.device)
         self.real = place < tokens.sizes[:, None]  # (width, places): the heads are padded to the longest column
         self.padded = (tokens.starts[:, None] + place) * self.real
         self.prior = tokens.shares[self.padded].log().masked_fill(~self.real, -60)
@@ -43,7 +46,7 @@ class MaskedNetwork(nn.Module):
         read = torch.isin(tokens.owners, layout.discrete)
         self.slots = torch.where(read, read.cumsum(0), 0)
         inputs = 1 + int(read.sum()) + 2 * layout.width + classes + 1
-        self.network = perceptron([inputs, WIDTH, WIDTH, int(gappy.sum()) * (len(place) + 2) + classes], random)
+        self.network = perceptron([inputs, WIDTH, WIDTH, int(has_missing.sum()) * (len(place) + 2) + classes], random)
 
     def forward(self, cells: Tensor, labels: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
         """Log-probabilities of the tokens of each `hidden` cell, (cells, places), and of each row's class."""
@@ -53,13 +56,12 @@ class MaskedNetwork(nn.Module):
         positions = self.layout.positions[torch.arange(width, device=cells.device), cells] * (self.ordered & ~hidden)
         outputs = self.network(torch.cat([one_hot, positions, hidden, F.one_hot(labels + 1, self.classes + 1)], 1))
         heads, by_class = outputs.tensor_split([-self.classes], 1)
-        chosen, columns = hidden[:, self.gappy].flatten().nonzero()[:, 0], hidden.nonzero()[:, 1]
-        free, centre, sharpness = heads.reshape(-1, places + 2).index_select(0, chosen).split([places, 1, 1], 1)
-        # A bell over an ordered column's tokens is learnt much faster than each token's own logit.
-        bell = (self.centres.index_select(0, columns) - centre).square() * (
-            (sharpness - 1).clamp(max=6).exp() * self.ordered[columns, None]
-        )
-        return (free - bell / 2 + self.prior.index_select(0, columns)).log_softmax(1), by_class.log_softmax(1)
+        chosen, columns = hidden[:, self.has_missing].flatten().nonzero()[:, 0], hidden.nonzero()[:, 1]
+        free, centre, log_precision = heads.reshape(-1, places + 2).index_select(0, chosen).split([places, 1, 1], 1)
+        # A Gaussian over an ordered column's tokens is learnt much faster than a free logit for each.
+        precision = (log_precision - 1).clamp(max=6).exp() * self.ordered[columns, None]
+        distances = (self.centres.index_select(0, columns) - centre).square() * precision
+        return (free - distances / 2 + self.prior.index_select(0, columns)).log_softmax(1), by_class.log_softmax(1)
 
     def complete(
         self, cells: Tensor, labels: Tensor, start: Tensor | None, sweeps: int, number: int, random: torch.Generator
@@ -68,15 +70,16 @@ class MaskedNetwork(nn.Module):
         completion = Completion(self, cells, torch.zeros_like(labels), labels, random, start)
         for _ in range(FIRST_SWEEPS if start is None else 0):
             completion.sweep()
-        chances = torch.stack([completion.sweep() for _ in range(sweeps)]).mean(0)
-        return completion.cells, chances
+        proba = torch.stack([completion.sweep() for _ in range(sweeps)]).mean(0)
+        return completion.cells, proba
 
     def to_tensors(self) -> dict[str, Tensor]:
-        return {"classes": torch.tensor(self.classes), **{name: part.cpu() for name, part in self.state_dict().items()}}
+        tensors = {"classes": torch.tensor(self.classes), "gappy": self.has_missing, **self.state_dict()}
+        return {name: part.cpu() for name, part in tensors.items()}
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], layout: Layout, tokens: Tokens) -> Self:
-        network = cls(layout, tokens, tensors["gappy"], int(tensors.pop("classes")), torch.Generator())
+        network = cls(layout, tokens, tensors.pop("gappy"), int(tensors.pop("classes")), torch.Generator())
         network.load_state_dict(tensors)
         return network
 
@@ -101,26 +104,28 @@ class Completion:
     def loss(self) -> Tensor:
         """One step of stochastic EM: hide some cells of a batch, score them, and redraw those really missing."""
         rows, tokens = integers(len(self.cells), BATCH, self.random), self.network.tokens
-        hidden = uniform((BATCH, self.cells.shape[1]), self.random) < 0.1 + 0.3 * uniform((BATCH, 1), self.random)
-        hidden &= self.network.gappy
-        blind = uniform((BATCH,), self.random) < 0.5
+        draws = uniform((BATCH, self.cells.shape[1]), self.random)
+        hidden = (
+            draws < LEAST_MASK_RATE + MASK_RATE_RANGE * uniform((BATCH, 1), self.random)
+        ) & self.network.has_missing
+        label_hidden = uniform((BATCH,), self.random) < LABEL_MASK_RATE
         cells, labels = self.cells[rows], self.labels[rows]
-        log_p, by_class = self.network(cells, labels.masked_fill(blind, UNLABELLED), hidden)
+        log_p, by_class = self.network(cells, labels.masked_fill(label_hidden, UNLABELLED), hidden)
         row, column = hidden.nonzero(as_tuple=True)
         lost, posterior = self.missing[rows[row], column], log_p + self.tilts(rows[row], column)
         seen = log_p.gather(1, (tokens(cells)[row, column] - tokens.starts[column])[:, None])[:, 0]
-        judged = blind & ~self.unlabelled[rows]
+        scored = label_hidden & ~self.unlabelled[rows]
         fit = torch.where(lost, posterior.logsumexp(1), seen).sum()
-        fit = fit + LABEL_WEIGHT * by_class[judged].gather(1, labels[judged, None]).sum()
+        fit = fit + LABEL_WEIGHT * by_class[scored].gather(1, labels[scored, None]).sum()
         self._redraw(rows[row[lost]], column[lost], posterior.detach()[lost])
-        guessed = blind & self.unlabelled[rows]
+        guessed = label_hidden & self.unlabelled[rows]
         self.labels[rows[guessed]] = choose(by_class.detach()[guessed].exp(), self.random)
         return -fit / BATCH
 
     @torch.no_grad()
     def sweep(self) -> Tensor:
-        """Redraw every gap, a third of each row's columns at a time. Returns the unlabelled rows' classes' chances."""
-        width, chances = self.cells.shape[1], self.network.prior.new_zeros(len(self.cells), self.network.classes)
+        """Redraw every gap, a third of each row's columns at a time. Returns unlabelled rows' class probabilities."""
+        width, proba = self.cells.shape[1], self.network.prior.new_zeros(len(self.cells), self.network.classes)
         third = uniform(self.cells.shape, self.random).argsort(1) % 3
         for turn in range(min(3, width)):
             hidden, guessed = (third == turn) & self.missing, self.unlabelled & (turn == 0)
@@ -130,17 +135,16 @@ class Completion:
                 row, column = hidden[rows].nonzero(as_tuple=True)
                 self._redraw(rows[row], column, log_p + self.tilts(rows[row], column))
                 if turn == 0:
-                    chances[rows] = by_class.exp()
-                    self.labels[rows] = torch.where(guessed[rows], choose(chances[rows], self.random), labels)
-        return chances
+                    proba[rows] = by_class.exp()
+                    self.labels[rows] = torch.where(guessed[rows], choose(proba[rows], self.random), labels)
+        return proba
 
     def adjust_tilts(self) -> None:
         layout, (row, column) = self.network.layout, self.missing.nonzero(as_tuple=True)
         found = torch.zeros_like(layout.hidden)
         places = (self.domains[row], column, layout.segments[column, self.cells[row, column]])
-        self.network.tilts = layout.adjust_tilts(
-            self.network.tilts, found.index_put_(places, found.new_ones(()), True), 0.7
-        )
+        found.index_put_(places, found.new_ones(()), accumulate=True)
+        self.network.tilts = layout.adjust_tilts(self.network.tilts, found, TILT_STEP)
 
     def tilts(self, rows: Tensor, columns: Tensor) -> Tensor:
         """(cells, places) the log-odds that selection adds to each token of the given gaps."""
@@ -148,18 +152,18 @@ class Completion:
         by_token = network.tilts.gather(2, network.tokens.segments[network.padded].expand(2, -1, -1))
         return by_token.flatten(0, 1).index_select(0, self.domains[rows] * len(network.padded) + columns)
 
-    def _redraw(self, rows: Tensor, columns: Tensor, log_odds: Tensor) -> None:
+    def _redraw(self, rows: Tensor, columns: Tensor, logits: Tensor) -> None:
         tokens = self.network.tokens
-        places = choose(log_odds.softmax(1), self.random).minimum(tokens.sizes[columns] - 1)
+        places = choose(logits.softmax(1), self.random).minimum(tokens.sizes[columns] - 1)
         self.cells[rows, columns] = tokens.draw_levels(tokens.starts[columns] + places, self.random)
 
 
 def train_masked(completion: Completion, steps: int, tick: Callable[[], None]) -> list[tuple[int, float]]:
     """Fit the completion's network by stochastic EM, and return the curve of its loss."""
-    optimiser, curve = Soap(completion.network.parameters(), DECAY), []
+    optimiser, curve = Soap(completion.network.parameters(), WEIGHT_DECAY), []
     for step in range(1, steps + 1):
         loss = completion.loss()
-        optimiser.step(loss, RATE * one_cycle(step / steps))
+        optimiser.step(loss, LEARNING_RATE * one_cycle(step / steps))
         if step % STEPS_PER_SWEEP == 0 or step == steps:  # the batches alone redraw a gap only a handful of times
             completion.sweep()
             completion.adjust_tilts()

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 MISSING = -1
-MOST_LEVELS, MOST_DISCRETE_LEVELS = 256, 32
-FEWEST_CONTINUOUS_LEVELS, LARGEST_SPIKE = 5, 0.6
+MOST_LEVELS, MOST_DISCRETE_LEVELS = 256, 32  # a cell is stored in one byte
+FEWEST_CONTINUOUS_LEVELS, LARGEST_SPIKE = 5, 0.6  # a spike is the commonest value's share of the rows
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def place(levels: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """
     rank = shares.cumsum() - shares / 2
     low, middle, high = np.interp([0.1, 0.5, 0.9], rank, levels)
-    linear = (levels - middle) / ((high - low) or np.ptp(levels) or 1) * 2.56
+    linear = (levels - middle) / ((high - low) or np.ptp(levels) or 1) * 2.56  # a normal's 10% to 90% range
     return (ndtri(rank.clip(1e-5, 1 - 1e-5)) + 3 * np.tanh(linear / 3)) / 2
 
 

@@ -8,7 +8,7 @@ from dagan_core.generators.encoding.levels import MOST_LEVELS, Codec
 from dagan_core.generators.mnar import MOST_SEGMENTS, Selection
 from dagan_core.neural.runtime import uniform
 
-MOST_TOKENS, FEWEST_TOKENS, TOKEN_BUDGET = 32, 4, 2_000
+MOST_TOKENS, FEWEST_TOKENS, TOKEN_BUDGET = 32, 4, 2_000  # for one column, and for all; limits on the networks' size
 
 
 class Tokens:
@@ -58,5 +58,5 @@ class Tokens:
 
     def draw_levels(self, tokens: Tensor, random: torch.Generator) -> Tensor:
         """A level from each token's range, as often as it occurs."""
-        lots = uniform(tokens.shape, random).double().clamp(1e-6, 1 - 1e-6)
-        return self._levels[torch.bucketize(tokens + lots, self._ends)]
+        uniforms = uniform(tokens.shape, random).double().clamp(1e-6, 1 - 1e-6)
+        return self._levels[torch.bucketize(tokens + uniforms, self._ends)]

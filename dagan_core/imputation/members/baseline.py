@@ -33,13 +33,13 @@ class Baseline:
 
 
 def fit_baseline(problem: Problem) -> Fit:
-    estimates, held = {}, {}
+    estimates, holdout = {}, {}
     for column in problem.layout.outputs:
         observed = problem.inputs.observed[:, column]
         estimates[column] = _summarise(problem, column, observed).tolist()
         by_fold = [_summarise(problem, column, observed & (problem.fold != fold)) for fold in range(problem.folds)]
-        held[column] = np.array(by_fold)[None, problem.fold[problem.held(column)]]
-    return Fit(Baseline(estimates), held)
+        holdout[column] = np.array(by_fold)[None, problem.fold[problem.holdout(column)]]
+    return Fit(Baseline(estimates), holdout)
 
 
 def _summarise(problem: Problem, column: int, rows: np.ndarray) -> np.ndarray:

@@ -5,24 +5,26 @@ from dataclasses import dataclass
 import lightgbm as lgb
 import numpy as np
 
-from dagan_core.imputation.deadline import Deadline
-from dagan_core.imputation.problem import NEVER_HELD
+from dagan_core.fitting.deadline import Deadline
+from dagan_core.fitting.lightgbm_params import base_parameters
 from dagan_core.scoring.trees import Trees, code_gaps, find_gap_codes
+from dagan_core.splits import NO_FOLD
 
+# The numbers in this module were tuned on the imputation benchmark, but for these two time limits.
 MOST_ROUNDS = 600
 WORK = 2e8  # rows times trees; a larger job takes fewer and longer steps
 
 
 @dataclass(frozen=True)
-class BoostingDesign:
+class BoostingHyperparameters:
     leaves: int = 24
     smallest_leaf: int = 15
     feature_share: float = 0.7
     extra_trees: bool = False
 
-    def vary(self, random: np.random.Generator) -> "BoostingDesign":
+    def vary(self, random: np.random.Generator) -> "BoostingHyperparameters":
         leaves, leaf = (2 ** random.uniform([2, 1.5], [7, 6])).astype(int).tolist()
-        return BoostingDesign(leaves, leaf, round(random.uniform(0.3, 1), 2), bool(random.random() < 0.5))
+        return BoostingHyperparameters(leaves, leaf, round(random.uniform(0.3, 1), 2), bool(random.random() < 0.5))
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def correct(boosters: list[Trees], features: np.ndarray, start: np.ndarray) -> n
 
 
 def boost(
-    examples: Examples, classes: int, design: BoostingDesign, seed: int, deadline: Deadline
+    examples: Examples, classes: int, design: BoostingHyperparameters, seed: int, deadline: Deadline
 ) -> tuple[list[Trees], np.ndarray]:
     """The boosters, and the corrected `start` of the rows that are held out. No `classes` means a number."""
     features, fold, start = examples.features, examples.fold, examples.start
@@ -57,10 +59,7 @@ def boost(
         "extra_trees": design.extra_trees,
         "lambda_l2": 3.0,
         "min_data_per_group": 10,
-        "seed": seed % 2**31,
-        "num_threads": 1,
-        "force_col_wise": True,
-        "verbosity": -1,
+        **base_parameters(seed),
     }
     data = lgb.Dataset(
         code_gaps(features, gap_codes),
@@ -69,13 +68,13 @@ def boost(
         init_score=start if classes > 2 else start[:, 1] - start[:, 0],
         categorical_feature=np.flatnonzero(examples.codes).tolist(),
     )
-    folds = np.unique(fold[fold != NEVER_HELD])
+    folds = np.unique(fold[fold != NO_FOLD])
     splits = [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in folds]
-    callbacks: list = [lgb.early_stopping(15, verbose=False), lambda _: deadline.check()]
+    callbacks: list = [lgb.early_stopping(15, verbose=False), deadline.check]
     fitted = lgb.cv(settings, data, rounds, splits, callbacks=callbacks, return_cvbooster=True)["cvbooster"]
     assert isinstance(fitted, lgb.CVBooster)
     boosters = [Trees(lgb.Booster(model_str=each.model_to_string()), gap_codes, [0.0]) for each in fitted.boosters]
     corrected = start.astype(float)
-    for trees, (_, held) in zip(boosters, splits, strict=True):
-        corrected[held] = correct([trees], features[held], start[held])
-    return boosters, corrected[fold != NEVER_HELD]
+    for trees, (_, holdout) in zip(boosters, splits, strict=True):
+        corrected[holdout] = correct([trees], features[holdout], start[holdout])
+    return boosters, corrected[fold != NO_FOLD]

@@ -13,6 +13,7 @@ from dagan_core.imputation.layout import Feature, Inputs, Layout
 from dagan_core.neural.layers import linear
 from dagan_core.neural.runtime import normal
 
+# The sizes and starting scales in this module were tuned on the imputation benchmark.
 WAVES = 7  # cosines of a number's rank, which let the network tell close values apart
 TEXT_WIDTH = 32
 
@@ -29,7 +30,7 @@ class Batch(NamedTuple):
 
 
 class Denoiser(nn.Module):
-    """Scaled numbers, embedded categories and text encoders, summed into a residual perceptron with a head a column."""
+    """Scaled numbers, embedded categories and text encoders, summed into a residual MLP with a head a column."""
 
     def __init__(self, layout: Layout, width: int, depth: int, random: torch.Generator) -> None:
         super().__init__()

@@ -10,16 +10,18 @@ from torch.nn import functional as F
 
 from dagan_core.imputation.layout import Inputs, Layout
 from dagan_core.imputation.members.denoiser import Batch, Denoiser
-from dagan_core.imputation.members.network import NetworkDesign, Networks
+from dagan_core.imputation.members.network import NetworkHyperparameters, Networks
 from dagan_core.imputation.problem import MOST_PASSES, Estimates, Fit, Problem, Wanted
 from dagan_core.neural.optimiser import Soap, one_cycle
 from dagan_core.neural.runtime import integers, seeded, uniform, work_alone
 
-BATCH = 512
+# The numbers in this module were tuned on the imputation benchmark.
+BATCH, TEXT_MASK_SCALE = 512, 0.3  # text is hidden less often than other cells
+STEPS_SCALE, STEPS = 0.33, (60, 4_000)  # steps grow as columns times sqrt(rows), within these limits
 CHECKS = 8  # of the held-out loss, where an early state may be the best
 
 
-def fit_networks(problem: Problem, design: NetworkDesign) -> Fit:
+def fit_networks(problem: Problem, design: NetworkHyperparameters) -> Fit:
     """Under a time limit, training is shortened to fit."""
     work_alone()
     states = []
@@ -32,7 +34,7 @@ def fit_networks(problem: Problem, design: NetworkDesign) -> Fit:
     return Fit(Networks(design, states), problem.validate(models, problem.layout.outputs))
 
 
-def restore(layout: Layout, design: NetworkDesign, state: dict[str, np.ndarray]) -> Denoiser:
+def restore(layout: Layout, design: NetworkHyperparameters, state: dict[str, np.ndarray]) -> Denoiser:
     """In double precision, which keeps a row's answer the same in a batch of any size."""
     denoiser = Denoiser(layout, design.width, design.depth, seeded(0))
     denoiser.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
@@ -56,7 +58,7 @@ def estimate(denoiser: Denoiser, inputs: Inputs, wanted: Wanted) -> Estimates:
 
 
 def _train(
-    problem: Problem, fold: int, design: NetworkDesign, seconds: float, steps_after: float
+    problem: Problem, fold: int, design: NetworkHyperparameters, seconds: float, steps_after: float
 ) -> dict[str, np.ndarray]:
     layout, random, begun = problem.layout, seeded([problem.seed, fold]), time.monotonic()
     denoiser = Denoiser(layout, design.width, design.depth, random)
@@ -66,22 +68,20 @@ def _train(
     outputs[layout.outputs] = 1
     # The inputs are estimated too, at a lower weight: that keeps the network from learning rows by heart.
     emphasis = outputs + (1 - outputs) * min(1, 2 * len(layout.outputs) / len(layout.columns))
-    eagerness = torch.ones(len(layout.columns))
-    eagerness[layout.texts] = 0.3
+    mask_scales = torch.ones(len(layout.columns))
+    mask_scales[layout.texts] = TEXT_MASK_SCALE
 
     def draw(chosen: Tensor) -> tuple[Batch, Tensor, Tensor]:
-        rates = design.hiding * (0.2 + 1.6 * uniform((len(chosen), 1), random)) * eagerness
-        hidden = uniform((len(chosen), len(outputs)), random) < torch.maximum(
-            rates, outputs / (1 + len(layout.outputs) / 2)
-        )
+        rates = design.hiding * (0.2 + 1.6 * uniform((len(chosen), 1), random)) * mask_scales
+        rates = torch.maximum(rates, outputs / (1 + len(layout.outputs) / 2))
+        hidden = uniform((len(chosen), len(outputs)), random) < rates
         shown = observed[chosen] & readable & ~hidden
         return everything.take(chosen), shown, (observed[chosen] & ~shown) * weights[chosen, None]
 
     batch, shown, asked = draw(torch.from_numpy(np.flatnonzero(problem.fold == fold)[:2_000]))
     size = min(BATCH, max(64, len(rows) // 2))
-    steps = max(
-        20, int(design.length * np.clip(0.33 * len(rows) ** 0.5 * np.clip(len(layout.columns), 8, 20), 60, 4_000))
-    )
+    usual_steps = np.clip(STEPS_SCALE * len(rows) ** 0.5 * np.clip(len(layout.columns), 8, 20), *STEPS)
+    steps = max(20, int(design.length * usual_steps))
     optimiser, best, checked = Soap(denoiser.parameters(), design.decay), np.inf, 0
     state: dict[str, np.ndarray] = {}
     progress, step = 0.0, 0

@@ -16,7 +16,7 @@ from dagan_core.scoring.ngrams import split_words
 
 SHORTLIST = 5
 FAR = 30  # words; stands for any greater distance
-FACTS = 8
+FACTS = 8  # that `_find_mentions` gives for a class
 UNMENTIONED = (0, np.nan, np.nan, np.nan, np.nan, np.nan, np.nan, np.nan)
 
 
@@ -27,10 +27,10 @@ class Shortlist(NamedTuple):
 
     def rerank(self, probabilities: np.ndarray, logits: np.ndarray) -> np.ndarray:
         """`probabilities` with the candidates' share divided anew, by (rows * candidates, 2) `logits`."""
-        rows, chances = np.arange(len(self.classes))[:, None], expit(logits[:, 1]).reshape(self.classes.shape)
+        rows, proba = np.arange(len(self.classes))[:, None], expit(logits[:, 1]).reshape(self.classes.shape)
         reranked = probabilities.copy()
         total = probabilities[rows, self.classes].sum(1, keepdims=True)
-        reranked[rows, self.classes] = total * chances / chances.sum(1, keepdims=True)
+        reranked[rows, self.classes] = total * proba / proba.sum(1, keepdims=True)
         return reranked
 
 
@@ -59,12 +59,19 @@ def shortlist(inputs: Inputs, column: int, scores: np.ndarray, probabilities: np
     rows = np.arange(len(inputs))[:, None]
     own, best = scores[rows, classes], np.sort(scores, 1)[:, -2:]
     margins = own - np.where(own == best[:, 1:], best[:, :1], best[:, 1:])
-    odds = logit(probabilities[rows, classes].astype(float).clip(1e-4, 1 - 1e-4)).ravel()
+    log_odds = logit(probabilities[rows, classes].astype(float).clip(1e-4, 1 - 1e-4)).ravel()
     rivals = np.repeat(facts[:, :, :, 0].max(1), count, 0), np.repeat(np.fmin.reduce(facts[:, :, :, 3], 1), count, 0)
     features = np.column_stack(
-        [classes.ravel(), own.ravel(), margins.ravel(), odds, facts.reshape(classes.size, facts[0, 0].size), *rivals]
+        [
+            classes.ravel(),
+            own.ravel(),
+            margins.ravel(),
+            log_odds,
+            facts.reshape(classes.size, facts[0, 0].size),
+            *rivals,
+        ]
     )
-    return Shortlist(classes, features, np.column_stack([np.zeros_like(odds), odds]))
+    return Shortlist(classes, features, np.column_stack([np.zeros_like(log_odds), log_odds]))
 
 
 def _find_mentions(
@@ -87,14 +94,6 @@ def _find_mentions(
         before = min((at + 1 - end for _, end in own[:FAR] for at in headings[:FAR] if at >= end), default=FAR)
         start, end = own[0]
         inside = any(other != number and first <= start and end <= last for other, first, last in spans)
-        facts[number] = (
-            len(own),
-            start,
-            len(words) - own[-1][1],
-            min(after, FAR),
-            min(before, FAR),
-            rank,
-            inside,
-            end - start,
-        )
+        distances = min(after, FAR), min(before, FAR)
+        facts[number] = (len(own), start, len(words) - own[-1][1], *distances, rank, inside, end - start)
     return facts

@@ -16,23 +16,22 @@ from dagan_core.imputation.layout import Inputs
 from dagan_core.imputation.problem import Estimates, Fit, Problem, Wanted
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 
-MOST_NUMBERS = 64
-MOST_ROWS = 4_000
-ROUNDS = 8
-PATIENCE = 8  # over the number of columns: doublings that may fail in a row, as they do before a curve is resolved
-CELLS_AT_ONCE = 2_000_000
+MOST_NUMBERS, MOST_ROWS, CELLS_AT_ONCE = 64, 4_000, 2_000_000  # limits on time and memory
+# Tuned on the imputation benchmark, like the hyperparameters.
+ROUNDS, LEAST_GAIN = 8, 0.995  # of EM; and the share of the best error that doubling the components must get below
+PATIENCE = 8  # divided by the columns: the doublings in a row that may fail, as they do until a curve is resolved
 
 
 @dataclass(frozen=True)
-class MixtureDesign:
+class MixtureHyperparameters:
     most_components: int = 64
     freedom: float = 12.0  # the t distribution's degrees of freedom
     pooling: float = 1.0  # imagined rows for each column, which pull a component's shape towards the shared one
     ridge: float = 0.5  # imagined rows without any correlation
 
-    def vary(self, random: np.random.Generator) -> "MixtureDesign":
+    def vary(self, random: np.random.Generator) -> "MixtureHyperparameters":
         freedom, pooling, ridge = np.exp(random.uniform(np.log([3, 0.2, 0.02]), np.log([100, 8, 20]))).round(2).tolist()
-        return MixtureDesign(self.most_components, freedom, pooling, ridge)
+        return MixtureHyperparameters(self.most_components, freedom, pooling, ridge)
 
 
 class Components(NamedTuple):
@@ -46,10 +45,10 @@ class Posterior(NamedTuple):
 
     rows: np.ndarray
     gaps: np.ndarray  # (rows, gaps) column numbers
-    belonging: np.ndarray  # (components, rows) the chance of each component
+    responsibility: np.ndarray  # (components, rows) the chance of each component
     closeness: np.ndarray  # (components, rows) the t distribution's weight, which is small for an outlier
     offsets: np.ndarray  # (components, rows, numbers) the completed row less the component's mean
-    doubt: np.ndarray  # (components, rows, gaps, gaps) the covariance of the gaps
+    covariance: np.ndarray  # (components, rows, gaps, gaps) the covariance of the gaps
 
 
 @dataclass(frozen=True)
@@ -83,13 +82,13 @@ class Mixtures:
         return cls(**read_manifest(folder, cls.kind, 1), mixtures=mixtures)
 
 
-def fit_mixtures(problem: Problem, outputs: list[int], design: MixtureDesign) -> Fit:
+def fit_mixtures(problem: Problem, outputs: list[int], design: MixtureHyperparameters) -> Fit:
     """Double the components for as long as that improves the held-out estimates."""
     columns, random = list(problem.layout.scales), np.random.default_rng(problem.seed)
     folds = [random.permutation(np.flatnonzero(problem.fold != fold))[:MOST_ROWS] for fold in range(problem.folds)]
     points = [problem.inputs.values[rows][:, columns] for rows in folds]
     completed = [np.nan_to_num(each) for each in points]
-    mixtures, held, best, components, failures = [], [], np.inf, 1, 0
+    mixtures, holdout, best, components, failures = [], [], np.inf, 1, 0
     while components == 1 or components <= min(design.most_components, len(folds[0]) / (2 * len(columns) + 4)):
         fitted = []
         for fold, rows in enumerate(folds):
@@ -98,14 +97,14 @@ def fit_mixtures(problem: Problem, outputs: list[int], design: MixtureDesign) ->
             fitted.append(mixture)
         estimates = problem.validate([Mixtures(columns, design.freedom, [[m]]).predict for m in fitted], outputs)
         mixtures.append(fitted)
-        held.append(estimates)
-        misses = [estimates[j][0, :, 0] - problem.inputs.values[problem.held(j), j] for j in outputs]
+        holdout.append(estimates)
+        misses = [estimates[j][0, :, 0] - problem.inputs.values[problem.holdout(j), j] for j in outputs]
         error = sum(np.sqrt(np.mean(each**2)) for each in misses if len(each))
-        failures = 0 if error < 0.995 * best else failures + 1
+        failures = 0 if error < LEAST_GAIN * best else failures + 1
         if failures > PATIENCE // len(columns) + (components == 2):
             break
         best, components = min(best, error), 2 * components
-    views = {column: np.concatenate([estimates[column] for estimates in held]) for column in outputs}
+    views = {column: np.concatenate([estimates[column] for estimates in holdout]) for column in outputs}
     return Fit(Mixtures(columns, design.freedom, mixtures), views)
 
 
@@ -122,7 +121,7 @@ def _start(completed: np.ndarray, components: int, random: np.random.Generator) 
 
 
 def _fit(
-    mixture: Components, points: np.ndarray, weights: np.ndarray, design: MixtureDesign, problem: Problem
+    mixture: Components, points: np.ndarray, weights: np.ndarray, design: MixtureHyperparameters, problem: Problem
 ) -> tuple[Components, np.ndarray]:
     """The mixture after EM, and the points with their gaps completed."""
     (components, width), completed = mixture.means.shape, np.empty_like(points)
@@ -131,7 +130,7 @@ def _fit(
         sums, squares = np.zeros((components, width)), np.zeros((components, width, width))
         for part in _condition(mixture, points, design.freedom):
             problem.deadline.check()
-            share = part.belonging * weights[part.rows]
+            share = part.responsibility * weights[part.rows]
             pulled = part.offsets * (share * part.closeness)[..., None]
             counts += share.sum(1)
             pulls += (share * part.closeness).sum(1)
@@ -139,9 +138,9 @@ def _fit(
             squares += pulled.transpose(0, 2, 1) @ part.offsets
             rows = np.arange(components)[:, None, None] * width + part.gaps
             cells = rows[..., None] * width + part.gaps[:, None, :]
-            doubt = part.doubt * share[..., None, None]
-            squares += np.bincount(cells.ravel(), doubt.ravel(), squares.size).reshape(squares.shape)
-            completed[part.rows] = np.einsum("kr,krn->rn", part.belonging, part.offsets + mixture.means[:, None])
+            covariance = part.covariance * share[..., None, None]
+            squares += np.bincount(cells.ravel(), covariance.ravel(), squares.size).reshape(squares.shape)
+            completed[part.rows] = np.einsum("kr,krn->rn", part.responsibility, part.offsets + mixture.means[:, None])
         moves = sums / pulls[:, None]
         squares -= sums[:, :, None] * moves[:, None, :]
         shared = squares.sum(0) / (counts.sum() + 1e-9)
@@ -164,14 +163,16 @@ def _condition(mixture: Components, points: np.ndarray, freedom: float) -> Itera
             offsets = np.nan_to_num(points[rows]) - mixture.means[:, None]
             offsets[:, each, gaps] = 0
             forces, blocks = offsets @ precisions, precisions[:, gaps[:, :, None], gaps[:, None, :]]
-            doubt = np.linalg.inv(blocks)
-            offsets[:, each, gaps] = -np.einsum("krab,krb->kra", doubt, forces[:, each, gaps])
+            covariance = np.linalg.inv(blocks)
+            offsets[:, each, gaps] = -np.einsum("krab,krb->kra", covariance, forces[:, each, gaps])
             distances, seen = np.einsum("krn,krn->kr", offsets, forces).clip(0), width - count
-            belonging = np.ones_like(distances)
+            responsibility = np.ones_like(distances)
             if len(priors) > 1:
                 volumes = np.log(np.linalg.cholesky(blocks).diagonal(axis1=2, axis2=3)).sum(2)
-                belonging = softmax(priors[:, None] - volumes - (freedom + seen) / 2 * np.log1p(distances / freedom), 0)
-            yield Posterior(rows, gaps, belonging, (freedom + seen) / (freedom + distances), offsets, doubt)
+                responsibility = softmax(
+                    priors[:, None] - volumes - (freedom + seen) / 2 * np.log1p(distances / freedom), 0
+                )
+            yield Posterior(rows, gaps, responsibility, (freedom + seen) / (freedom + distances), offsets, covariance)
 
 
 def _complete(mixture: Components, points: np.ndarray, freedom: float) -> np.ndarray:
@@ -180,8 +181,8 @@ def _complete(mixture: Components, points: np.ndarray, freedom: float) -> np.nda
     for part in _condition(mixture, points, freedom):
         each = np.arange(len(part.rows))[:, None]
         guesses = part.offsets[:, each, part.gaps] + mixture.means[:, part.gaps]
-        mean = (part.belonging[..., None] * guesses).sum(0)
-        variances = part.doubt.diagonal(axis1=2, axis2=3) / part.closeness[..., None] + (guesses - mean) ** 2
-        deviation = np.sqrt((part.belonging[..., None] * variances).sum(0))
+        mean = (part.responsibility[..., None] * guesses).sum(0)
+        variances = part.covariance.diagonal(axis1=2, axis2=3) / part.closeness[..., None] + (guesses - mean) ** 2
+        deviation = np.sqrt((part.responsibility[..., None] * variances).sum(0))
         moments[part.rows[:, None], part.gaps] = np.stack([mean, deviation], 2)
     return moments

@@ -12,7 +12,9 @@ from dagan_core.scoring.manifest import read_manifest, write_manifest
 
 
 @dataclass(frozen=True)
-class NetworkDesign:
+class NetworkHyperparameters:
+    """Tuned on the imputation benchmark. The names are stored: `rate` is the learning rate, `decay` weight decay."""
+
     length: float = 1.0  # of training, as a multiple of what the table's size suggests
     width: int = 128
     depth: int = 3
@@ -20,10 +22,10 @@ class NetworkDesign:
     decay: float = 0.1
     hiding: float = 0.25  # the mean share of a row's cells that is hidden in training
 
-    def vary(self, random: np.random.Generator) -> "NetworkDesign":
+    def vary(self, random: np.random.Generator) -> "NetworkHyperparameters":
         length, rate, decay = np.exp(random.uniform(np.log([1, 0.003, 0.02]), np.log([8, 0.02, 0.5]))).round(4).tolist()
         width, depth = int(random.choice([96, 128, 192, 256])), int(random.integers(2, 6))
-        return NetworkDesign(length, width, depth, rate, decay, round(random.uniform(0.1, 0.4), 2))
+        return NetworkHyperparameters(length, width, depth, rate, decay, round(random.uniform(0.1, 0.4), 2))
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Networks:
 
     kind: ClassVar[str] = "network"
 
-    design: NetworkDesign
+    design: NetworkHyperparameters
     states: list[dict[str, np.ndarray]]
 
     @property
@@ -56,4 +58,4 @@ class Networks:
         for fold in range(stored["folds"]):
             with np.load(folder / f"fold-{fold}.npz") as arrays:
                 states.append(dict(arrays))
-        return cls(NetworkDesign(**stored["design"]), states)
+        return cls(NetworkHyperparameters(**stored["design"]), states)

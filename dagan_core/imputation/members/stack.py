@@ -9,31 +9,30 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
+from dagan_core.fitting.deadline import OutOfTime
 from dagan_core.fitting.nb_svm import fit_class_scores
-from dagan_core.imputation.calibration import fit_sharpness
-from dagan_core.imputation.deadline import OutOfTime
+from dagan_core.imputation.calibration import fit_temperature
 from dagan_core.imputation.layout import Inputs
-from dagan_core.imputation.members.boosting import BoostingDesign, Examples, boost, correct
+from dagan_core.imputation.members.boosting import BoostingHyperparameters, Examples, boost, correct
 from dagan_core.imputation.members.mentions import shortlist
-from dagan_core.imputation.problem import NEVER_HELD, Estimates, Fit, Problem, Wanted
+from dagan_core.imputation.problem import Estimates, Fit, Problem, Wanted
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 from dagan_core.scoring.network import softmax
 from dagan_core.scoring.trees import Trees
+from dagan_core.splits import NO_FOLD
 
 FEWEST_ROWS_FOR_TREES = 40
-MOST_CLASSES_FOR_TREES = 32
-MOST_WEIGHTS = 20_000_000
-INNER_FOLDS = 3
-NUMBER_HEIGHT, CLASS_HEIGHT = 0.3, 0.7  # beside a text's n-grams, which have length 1
+MOST_CLASSES_FOR_TREES, MOST_WEIGHTS = 32, 20_000_000  # limits on time (a tree a class in each round) and on memory
+NUMBER_HEIGHT, CLASS_HEIGHT = 0.3, 0.7  # scales beside a text's n-grams of length 1; tuned on the imputation benchmark
 
 
 @dataclass(frozen=True)
-class StackDesign:
+class StackHyperparameters:
     cost: float = 0.5  # of a training error, against large weights
-    trees: BoostingDesign | None = field(default_factory=BoostingDesign)
+    trees: BoostingHyperparameters | None = field(default_factory=BoostingHyperparameters)
 
-    def vary(self, random: np.random.Generator) -> "StackDesign":
-        return StackDesign(round(2 ** random.uniform(-4, 3), 3), self.trees and self.trees.vary(random))
+    def vary(self, random: np.random.Generator) -> "StackHyperparameters":
+        return StackHyperparameters(round(2 ** random.uniform(-4, 3), 3), self.trees and self.trees.vary(random))
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Stack:
     usual: np.ndarray  # (all classes,) the share of each common class, which stands in for a category's gap
     kept: np.ndarray  # the features that have weights
     weights: np.ndarray  # (kept + 1, classes or 1)
-    sharpness: float
+    inverse_temperature: float
     boosters: dict[str, list[Trees]]
     deviations: dict[str, float]  # of each view's errors, for a number
 
@@ -68,7 +67,11 @@ class Stack:
 
     def start(self, scores: np.ndarray) -> np.ndarray:
         """The linear model's scores in the form that trees correct."""
-        return self.sharpness * scores if scores.shape[1] > 1 else np.column_stack([np.zeros(len(scores)), scores])
+        return (
+            self.inverse_temperature * scores
+            if scores.shape[1] > 1
+            else np.column_stack([np.zeros(len(scores)), scores])
+        )
 
     def estimate(self, view: str, logits: np.ndarray) -> np.ndarray:
         if self.weights.shape[1] > 1:
@@ -77,7 +80,7 @@ class Stack:
 
     def save(self, folder: Path) -> None:
         counts = {view: len(boosters) for view, boosters in self.boosters.items()}
-        facts = {"column": self.column, "sharpness": self.sharpness, "deviations": self.deviations}
+        facts = {"column": self.column, "sharpness": self.inverse_temperature, "deviations": self.deviations}
         write_manifest(folder, self.kind, 1, facts | {"boosters": counts})
         np.savez_compressed(folder / "linear.npz", usual=self.usual, kept=self.kept, weights=self.weights)
         for view, boosters in self.boosters.items():
@@ -90,25 +93,27 @@ class Stack:
         counts = stored.pop("boosters").items()
         boosters = {view: [Trees.load(folder / f"{view}-{fold}") for fold in range(count)] for view, count in counts}
         with np.load(folder / "linear.npz") as arrays:
-            return cls(**stored, **arrays, boosters=boosters)
+            return cls(inverse_temperature=stored.pop("sharpness"), **stored, **arrays, boosters=boosters)
 
 
-def fit_stack(problem: Problem, column: int, design: StackDesign) -> Fit:
+def fit_stack(problem: Problem, column: int, design: StackHyperparameters) -> Fit:
     """If time runs out among the trees, the models that were finished are kept."""
     rows = np.flatnonzero(problem.inputs.observed[:, column])
     inputs = problem.inputs.take(rows).hide(problem.hidden([column], rows))
     truth, weights, fold = problem.inputs.values[rows, column], problem.weights[rows], problem.fold[rows]
-    classes, held = int(problem.layout.classes[column]), fold != NEVER_HELD
+    classes, holdout = int(problem.layout.classes[column]), fold != NO_FOLD
     stack, scores = _fit_linear(problem, column, rows, inputs, design.cost)
     start = stack.start(scores)
 
     def held_estimate(view: str, logits: np.ndarray) -> np.ndarray:
         if not classes:
-            stack.deviations[view] = float(np.sqrt(np.mean((logits[:, 1] - truth[held]) ** 2))) if held.any() else 1.0
+            stack.deviations[view] = (
+                float(np.sqrt(np.mean((logits[:, 1] - truth[holdout]) ** 2))) if holdout.any() else 1.0
+            )
         return stack.estimate(view, logits)
 
-    views = [held_estimate("linear", start[held])]
-    if design.trees is None or len(rows) < FEWEST_ROWS_FOR_TREES or held.sum() < 10 or np.ptp(fold) == 0:
+    views = [held_estimate("linear", start[holdout])]
+    if design.trees is None or len(rows) < FEWEST_ROWS_FOR_TREES or holdout.sum() < 10 or np.ptp(fold) == 0:
         return Fit(stack, {column: np.array(views)})
     with suppress(OutOfTime):
         if classes > 1 and inputs.texts and problem.layout.columns[column].kind == "category":
@@ -118,7 +123,7 @@ def fit_stack(problem: Problem, column: int, design: StackDesign) -> Fit:
             right = (listed.classes == truth[:, None]).ravel()
             examples = Examples(listed.features, codes, right, listed.start, weights.repeat(count), fold.repeat(count))
             stack.boosters["mentions"], logits = boost(examples, 2, design.trees, problem.seed, problem.deadline)
-            views.append(listed._replace(classes=listed.classes[held]).rerank(views[0], logits))
+            views.append(listed._replace(classes=listed.classes[holdout]).rerank(views[0], logits))
         if not classes or (classes <= MOST_CLASSES_FOR_TREES and not np.isnan(inputs.values).all()):
             examples = Examples(*_tree_features(inputs, scores), truth, start, weights, fold)
             stack.boosters["trees"], logits = boost(examples, classes, design.trees, problem.seed, problem.deadline)
@@ -130,19 +135,17 @@ def _fit_linear(
     problem: Problem, column: int, rows: np.ndarray, inputs: Inputs, cost: float
 ) -> tuple[Stack, np.ndarray]:
     """The stack without trees, and (rows, classes or 1) scores, each from a model that never saw its row."""
-    truth, weights, fold = problem.inputs.values[rows, column], problem.weights[rows], problem.fold[rows]
+    truth, weights, fold = problem.inputs.values[rows, column], problem.weights[rows], problem.inner_fold[rows]
     classes, usual = int(problem.layout.classes[column]), _usual_classes(inputs)
     features, ngrams = _linear_features(inputs, usual)
     frequency = np.bincount(features.indices, minlength=features.shape[1])
     kept = np.sort(np.argsort(-frequency, kind="stable")[: min(MOST_WEIGHTS // max(classes, 1), (frequency > 0).sum())])
     features, ngrams = features[:, kept], int((kept < ngrams).sum())
-    if problem.held_share is not None:
-        fold = np.where(fold == NEVER_HELD, (problem.lots[rows] * 2**20).astype(int) % INNER_FOLDS, NEVER_HELD)
-    folds = np.unique(fold[fold != NEVER_HELD])
+    folds = np.unique(fold[fold != NO_FOLD])
     mean, scores = np.zeros((len(kept) + 1, classes or 1), np.float32), np.zeros((len(rows), classes or 1))
     for each in folds:
         problem.deadline.check()
-        train = (fold != each) & (fold != NEVER_HELD)
+        train = (fold != each) & (fold != NO_FOLD)
         fitted = np.zeros_like(mean)
         if classes:
             labels = truth[train].astype(int)
@@ -154,9 +157,11 @@ def _fit_linear(
             fitted[:, 0] = np.append(ridge.coef_, ridge.intercept_)
         scores[fold == each] = _score(features[fold == each], fitted)
         mean += fitted / len(folds)
-    scores[fold == NEVER_HELD] = _score(features[fold == NEVER_HELD], mean)
+    scores[fold == NO_FOLD] = _score(features[fold == NO_FOLD], mean)
     stack = Stack(column, usual, kept, mean, 1.0, {}, {})
-    return (replace(stack, sharpness=fit_sharpness(scores, truth.astype(int), weights)) if classes else stack), scores
+    return (
+        replace(stack, inverse_temperature=fit_temperature(scores, truth.astype(int), weights)) if classes else stack
+    ), scores
 
 
 def _score(features: sparse.csr_array, weights: np.ndarray) -> np.ndarray:

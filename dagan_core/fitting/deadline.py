@@ -5,8 +5,6 @@ import time
 from dataclasses import dataclass
 from typing import Self
 
-SHARE_FOR_FITTING = 0.85  # the rest is kept for blending, and for the step that is under way when time runs out
-
 
 class OutOfTime(Exception):
     """Raised inside a model's loop, to abandon that model."""
@@ -18,12 +16,13 @@ class Deadline:
 
     @classmethod
     def within(cls, seconds: float | None) -> Self:
-        return cls() if seconds is None else cls(time.monotonic() + SHARE_FOR_FITTING * seconds)
+        return cls() if seconds is None else cls(time.monotonic() + seconds)
 
     @property
     def left(self) -> float:
         return self.at - time.monotonic()
 
-    def check(self) -> None:
+    def check(self, _progress: object = None) -> None:
+        """Also serves as a progress callback."""
         if self.left <= 0:
             raise OutOfTime

@@ -8,17 +8,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dagan_core.data.datasets import UNLABELLED
 from dagan_core.generators.data_generator.gibbs import Chain
 from dagan_core.generators.data_generator.mixture import Mixture
 from dagan_core.generators.encoding.blocks import Layout
 from dagan_core.generators.encoding.tokens import Tokens
 from dagan_core.neural.runtime import integers
 from dagan_core.settings import EffortBudget
+from dagan_core.task import UNLABELLED
 
-CLASS_SWEEPS = 10
-SMOOTHING, FIRST_SMOOTHING = 0.7, 7
-ROWS_PER_COMPONENT = 40
+# Tuned on the shift benchmark.
+CLASS_SWEEPS = 10  # with one component a class, before they are split
+SMOOTHING, FIRST_SMOOTHING = 0.7, 7  # see `fit_mixture`
+ROWS_PER_COMPONENT, PAIRS_AT_FULL_SIZE = 40, 160  # fewer labelled rows, or more pairs of columns, mean fewer components
 BLURS = (1.0, 0.5, 0.25, 0.12, 0.06, 0.03)  # variance added in the first sweeps over rows that are new to a mixture
 
 
@@ -27,8 +28,8 @@ class Mixtures:
     """G_x as an equal blend of mixtures. One alone is overconfident; their errors differ, and average out."""
 
     kind: ClassVar[str] = "mixtures"
-    # A few sharp mixtures earn only this credit even where the classifier that learns from them is calibrated.
-    full_credit: ClassVar[float] = 0.7
+    # Mixtures are overconfident, so this `Evidence.label_share` counts as all: their classifier is then calibrated.
+    full_label_share: ClassVar[float] = 0.7
     sweeps_with_label: ClassVar[int] = 8  # a row is slow to leave the values that it drew for another class
 
     layout: Layout
@@ -43,8 +44,8 @@ class Mixtures:
         for blur in BLURS if start is None else ():
             chain.sweep(replace(mixture, covariances=[c + blur * torch.eye(c.shape[1]) for c in mixture.covariances]))
         belongs = F.one_hot(mixture.classes).float()
-        chances = torch.stack([F.normalize(chain.sweep(mixture) @ belongs, 1) for _ in range(sweeps)]).mean(0)
-        return chain.completed(mixture), chances
+        proba = torch.stack([F.normalize(chain.sweep(mixture) @ belongs, 1) for _ in range(sweeps)]).mean(0)
+        return chain.completed(mixture), proba
 
     def generate(self, count: int, random: torch.Generator) -> tuple[Tensor, Tensor]:
         """(count, width) cells of wholly new rows, and their classes."""
@@ -69,7 +70,7 @@ class Mixtures:
 
 
 def fit_mixture(
-    chain: Chain, classes: int, plan: EffortBudget, tick: Callable[[], None]
+    chain: Chain, classes: int, budget: EffortBudget, tick: Callable[[], None]
 ) -> tuple[Mixture, list[tuple[int, float]]]:
     """Fit one component a class, split them around rows of their class, and let the parts grow apart.
 
@@ -82,18 +83,20 @@ def fit_mixture(
     for _ in range(CLASS_SWEEPS):
         mixture = chain.estimate(mixture, SMOOTHING)
         chain.sweep(mixture)
-    mixture = _split(mixture, chain, _count_components(chain, classes, plan))
-    for sweep in range(1, plan.sweeps + 1):
+    mixture = _split(mixture, chain, _count_components(chain, classes, budget))
+    for sweep in range(1, budget.sweeps + 1):
         chain.sweep(mixture)
-        cooling = max(0, 1 - 1.5 * sweep / plan.sweeps) ** 2
+        cooling = max(0, 1 - 1.5 * sweep / budget.sweeps) ** 2
         mixture = chain.estimate(mixture, SMOOTHING + FIRST_SMOOTHING * cooling)
         curve.append((sweep, chain.loss))
         tick()
     return mixture, curve
 
 
-def _count_components(chain: Chain, classes: int, plan: EffortBudget) -> int:
-    affordable = plan.components * min(1, 160 / (1 + sum(map(len, chain.products)))) * (2 if classes > 8 else 1)
+def _count_components(chain: Chain, classes: int, budget: EffortBudget) -> int:
+    affordable = (
+        budget.components * min(1, PAIRS_AT_FULL_SIZE / (1 + sum(map(len, chain.products)))) * (2 if classes > 8 else 1)
+    )
     return max(classes, int(min(affordable, int((chain.labels != UNLABELLED).sum()) / ROWS_PER_COMPONENT)))
 
 
