@@ -10,7 +10,7 @@ from dagan_core.imputation.ensemble import HoldoutCells
 from dagan_core.imputation.label_shift import reweigh
 from dagan_core.imputation.layout import MOST_LEVELS
 
-MOST_RISK = 4  # a cell's own chance of being wrong, as a multiple of the share that may be wrong
+MOST_RISK = 4  # a cell's chance of being wrong, over the share that may be; tuned on the imputation benchmark
 
 
 @dataclass(frozen=True)

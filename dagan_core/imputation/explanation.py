@@ -10,7 +10,7 @@ from scipy.special import logit
 from dagan_core.imputation.ensemble import Ensemble
 from dagan_core.scoring.ngrams import split_words
 
-MOST_ROWS = 100
+MOST_ROWS = 100  # this and the next are time limits
 WORDS_FOR_A_CELL, WORDS_FOR_MANY = 300, 30  # that are tried, in each text column
 
 

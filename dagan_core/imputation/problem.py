@@ -101,6 +101,7 @@ def learn_mask_rates(missing: np.ndarray, outputs: list[int]) -> np.ndarray:
     absent, present = gaps.clip(1)[:, None], (len(missing) - gaps).clip(1)[:, None]
     with_gap, without, rate = together / absent, (gaps - together) / present, gaps / len(missing)
     noise = np.sqrt(rate * (1 - rate) * (1 / absent + 1 / present))
+    # Only a difference of three standard errors counts, and no input is hidden always.
     mask_rates = np.where(with_gap - without > 3 * noise, (with_gap - without) / (1 - without).clip(1e-6), 0).clip(
         0, 0.9
     )

@@ -7,7 +7,7 @@ from dagan_core.imputation.choice import Chooser
 from dagan_core.imputation.ensemble import Ensemble
 
 FEWEST_CELLS = 10
-SMALLEST_GAIN = 0.02
+SMALLEST_GAIN = 0.02  # a smaller share of the baseline's error does not count as beating it
 FIELDS = ["type", "cells", "metric", "error", "baseline_error", "gain", "verdict", "precision", "coverage", "models"]
 
 

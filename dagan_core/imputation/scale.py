@@ -7,7 +7,7 @@ import numpy as np
 
 from dagan_core.imputation.request import MOST_CODES
 
-KNOTS = 65
+KNOTS = 65  # quantiles kept of each column
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from dagan_core.profile.results import Block
 from dagan_core.profile.sampling import correlations
 from dagan_core.profile.significance import ALPHA, log_likelihood, rates_differ
 
+# What is worth reporting: a driver's strength, the drivers of one column, and the correlation of a block's gaps.
 WEAKEST_DRIVER = 0.1
 _MOST_DRIVERS = 3
 _WEAKEST_BLOCK = 0.5

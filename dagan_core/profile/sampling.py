@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-_CELLS = 2_000_000
-_FEWEST_ROWS, _MOST_ROWS = 4_000, 20_000
+_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2_000_000, 4_000, 20_000  # limits on time and memory
 _CATEGORIES = 32
 
 

@@ -61,7 +61,7 @@ def explain_values(source: BinnedTable, target: BinnedTable, column: int) -> tup
     if not _gaps_could_hide(source, target, column):
         return shift.model_copy(update={"cause": "shifted"}), []
     drivers = source.drivers[column] | target.drivers[column]
-    # A driver with gaps of its own makes poor strata, so one that all but fixes the gaps is taken at its word.
+    # A driver with gaps of its own makes poor strata, so one that nearly determines the gaps is accepted untested.
     if any(
         strength >= _DECISIVE_DRIVER or not _differ(*_compare(source, target, column, within=driver))
         for driver, strength in drivers.items()
@@ -120,7 +120,7 @@ def _could_be_thinned_from(table: BinnedTable, other: BinnedTable, column: int) 
 
 
 def _trace_is_absent(table: BinnedTable, other: BinnedTable, column: int) -> bool:
-    """Gaps that pick values also follow any column correlated with them. Is that trace due, and yet not there?"""
+    """Gaps that pick values also follow any column correlated with them. Whether that is expected here, but absent."""
     if table.drivers[column]:
         return False
     own, reference = (cells[cells >= 0] for cells in (table.bins[:, column], other.bins[:, column]))
