@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dagan_core.fitting.temperature import logit_losses
+
 POWERS = np.linspace(0, 1.5, 31)  # inverse temperatures to try
 FEWEST_NATS = 3.0  # gained over the class frequencies alone, below which chance may be the cause
 
@@ -29,7 +31,6 @@ def weigh(proba: np.ndarray, labels: np.ndarray, frequencies: np.ndarray) -> Evi
         return Evidence(0.0, 0.0)
     # A few draws cannot show a probability near zero, hence the floor.
     log_ratios = np.log(0.99 * proba + 0.01 * frequencies) - np.log(frequencies)
-    logits = POWERS[:, None, None] * log_ratios + np.log(frequencies)
-    losses = (np.logaddexp.reduce(logits, 2) - logits[:, np.arange(len(labels)), labels]).sum(1)
+    losses = np.array([logit_losses(power * log_ratios + np.log(frequencies), labels).sum() for power in POWERS])
     label_share = min(1.0, POWERS[losses.argmin()]) if losses[0] - losses.min() > FEWEST_NATS else 0.0
     return Evidence(float((losses[0] - losses.min()) / len(labels)), float(label_share))

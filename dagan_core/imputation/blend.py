@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from dagan_core.imputation.calibration import fit_temperature
+from dagan_core.fitting.mixture_weights import fit_mixture_weights
+from dagan_core.fitting.temperature import fit_temperature
 from dagan_core.imputation.problem import Fit, Problem
 from dagan_core.scoring.network import softmax
 
@@ -79,18 +80,11 @@ def _weigh_numbers(evidence: list[tuple[np.ndarray, np.ndarray]]) -> list[np.nda
 
 
 def _weigh_classes(evidence: list[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
-    """The likeliest mixture weights, by EM."""
-
-    def likeliest(proba: np.ndarray, weights: np.ndarray, prior: np.ndarray) -> np.ndarray:
-        shares = prior / prior.sum()
-        for _ in range(50):
-            counts = shares * (proba @ (weights / (shares @ proba))) + prior
-            shares = counts / counts.sum()
-        return shares
+    """The likeliest mixture weights, with those of all the columns together as each one's prior."""
 
     proba, weights = (np.concatenate(parts, -1) for parts in zip(*evidence, strict=True))
-    pooled = likeliest(proba, weights, np.full(len(proba), 0.1))
-    return [likeliest(proba, weights, pooled * POOLED_CELLS / 30) for proba, weights in evidence]
+    pooled = fit_mixture_weights(proba, weights, np.full(len(proba), 0.1))
+    return [fit_mixture_weights(proba, weights, pooled * POOLED_CELLS / 30) for proba, weights in evidence]
 
 
 def _assemble(problem: Problem, fits: list[Fit], column: int, weights: np.ndarray) -> Blend:

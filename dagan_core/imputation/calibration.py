@@ -1,27 +1,9 @@
-"""Making probabilities, precision and intervals mean what they say, from held-out cells."""
+"""Making precision and intervals mean what they say, from held-out cells."""
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import betaincinv, logsumexp
+from scipy.special import betaincinv
 
 CONFIDENCE = 0.9  # that the precision of the cells above a threshold is no lower than promised
-MOST_CELLS = 500_000
-
-
-def fit_temperature(logits: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
-    """The factor on (rows, classes) `logits` that makes `truth` likeliest: temperature scaling (Guo et al., 2017)."""
-    every = logits.size // MOST_CELLS + 1
-    logits, truth, weights = logits[::every], truth[::every], weights[::every]
-    own = logits[np.arange(len(truth)), truth]
-
-    def loss(log_sharpness: float) -> float:
-        inverse_temperature = np.exp(log_sharpness)
-        # The penalty keeps a few rows that happen to be all right from claiming certainty.
-        return float(
-            weights @ (logsumexp(inverse_temperature * logits, 1) - inverse_temperature * own) + log_sharpness**2
-        )
-
-    return float(np.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded", options={"xatol": 0.01}).x))
 
 
 def precision_threshold(confidence: np.ndarray, right: np.ndarray, weights: np.ndarray, precision: float) -> float:

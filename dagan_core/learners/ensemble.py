@@ -3,15 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import xlogy
 
 from dagan_core.data.datasets import Source
 from dagan_core.evaluation.metrics import likelihoods
+from dagan_core.fitting.mixture_weights import fit_mixture_weights
+from dagan_core.fitting.temperature import fit_temperature
 from dagan_core.learners.validation import ValidationRows
 from dagan_core.scoring.model import Member, Model, WeightedMember
 from dagan_core.scoring.network import Network, softmax
 
+EM_ROUNDS, WEIGHT_STEPS = 4, 200  # time limits
 # Tuned on the shift benchmark.
 SMALLEST_WEIGHT = 0.04  # a member with less is not worth serving
 WEIGHT_PRIOR, TEMPERATURE_PRIOR = 5.0, 20.0  # nats that pull weights towards even, and temperatures towards 1
@@ -33,30 +35,16 @@ def blend(
     if not validation.enough:
         return [WeightedMember(member, 1 / len(members)) for member in members]
     rows *= float(np.interp(two_sample_auc, SHIFT_AUCS, [1, SHIFTED_ROW_WORTH]))
-    logits = np.stack([member.logits(validation.values) for member in members])
-    own = logits[:, np.arange(len(validation.labels)), validation.labels]
-
-    def penalised(point: np.ndarray) -> tuple[float, np.ndarray]:
-        """The loss and its gradient, at the weights' logits followed by the log inverse temperatures."""
-        weight_logits, log_scales = point.reshape(2, -1)
-        weights, scales = softmax(weight_logits[None])[0], np.exp(log_scales)
-        proba = np.stack([softmax(factor * part) for factor, part in zip(scales, logits, strict=True)])
-        right = weights[:, None] * np.stack([likelihoods(validation.labels, part) for part in proba])
-        posterior = right / right.sum(0) * validation.weights
-        grad = [weights - posterior.sum(1), scales * (posterior * ((proba * logits).sum(2) - own)).sum(1)]
-        prior = -WEIGHT_PRIOR * np.log(weights).mean() + TEMPERATURE_PRIOR * log_scales @ log_scales
-        pulls = [WEIGHT_PRIOR * (weights - 1 / len(weights)), 2 * TEMPERATURE_PRIOR * log_scales]
-        return -np.log(right.sum(0)) @ validation.weights + prior / rows, np.ravel(grad) + np.ravel(pulls) / rows
-
-    start = np.zeros(2 * len(members))
-    weight_logits, log_scales = minimize(penalised, start, jac=True, bounds=[(-5, 5)] * len(start), tol=1e-5).x.reshape(
-        2, -1
-    )
-    weights = softmax(weight_logits[None])[0]
+    logits, labels = [member.logits(validation.values) for member in members], validation.labels
+    counts, prior = rows * validation.weights, np.full(len(members), WEIGHT_PRIOR / len(members))
+    scales = [1.0] * len(members)
+    for _ in range(EM_ROUNDS):  # each member's temperature is fitted on the rows that it is responsible for
+        right = np.stack([likelihoods(labels, softmax(scale * own)) for scale, own in zip(scales, logits, strict=True)])
+        weights = fit_mixture_weights(right, counts, prior, WEIGHT_STEPS)
+        responsible = counts * weights[:, None] * right / (weights @ right)
+        scales = [fit_temperature(logits[i], labels, own, TEMPERATURE_PRIOR) for i, own in enumerate(responsible)]
     kept = np.flatnonzero(weights >= min(SMALLEST_WEIGHT, weights.max()))
-    return [
-        WeightedMember(members[i], float(weights[i] / weights[kept].sum()), float(np.exp(log_scales[i]))) for i in kept
-    ]
+    return [WeightedMember(members[i], float(weights[i] / weights[kept].sum()), scales[i]) for i in kept]
 
 
 def clearly_better(adapted: np.ndarray, unadapted: np.ndarray, validation: ValidationRows, rows: int) -> bool:

@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 
 from dagan_core.fitting.deadline import OutOfTime
 from dagan_core.fitting.nb_svm import fit_class_scores
-from dagan_core.imputation.calibration import fit_temperature
+from dagan_core.fitting.temperature import fit_temperature
 from dagan_core.imputation.layout import Inputs
 from dagan_core.imputation.members.boosting import BoostingHyperparameters, Examples, boost, correct
 from dagan_core.imputation.members.mentions import shortlist
