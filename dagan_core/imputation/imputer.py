@@ -130,7 +130,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fill(self, X: Any) -> Filling:
         """`transform`, with its counts and notes as a result in place of warnings."""
         choosers = self._choosers()
-        filling = fill_table(self.ensemble_, parameters.as_frame(X), choosers, self.correct_label_shift)
+        filling = fill_table(self.ensemble_, self._frame(X), choosers, self.correct_label_shift)
         layout, filled = self.ensemble_.layout, filling.columns.index[filling.columns["filled"] > 0]
         numbers = [layout.columns[j].name for j in layout.scales if layout.columns[j].name in filled]
         if numbers and self.min_precision is not None:
@@ -163,7 +163,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def explain_cell(self, X: Any, row: Hashable, column: Hashable | None = None, top: int = 10) -> Explanation:
         """The columns and the `top` words behind the fill of one cell, whose `row` is a label of the index."""
-        table = parameters.as_frame(X)
+        table = self._frame(X)
         if (found := int(table.index.isin([row]).sum())) != 1:
             raise InputError(f"the index must have {quote(row)} once, and has it {found} times.")
         ensemble, rows, position = self._ask(table.loc[[row]], column)
@@ -211,6 +211,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             del self.feature_names_in_
         self._choosers()  # refuses bad class weights now rather than at the first fill
 
+    def _frame(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self, "ensemble_")
+        return parameters.as_frame(X, self.n_features_in_)
+
     def _choosers(self) -> dict[int, Chooser]:
         """Built on each use, so that `min_precision` and `class_weight` can be changed without fitting again."""
         check_is_fitted(self, "ensemble_")
@@ -229,4 +233,4 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if column is None and len(request.outputs) > 1:
             raise InputError(f"this imputer fills {len(request.outputs)} columns: say which one is meant.")
         name = find_column(request.outputs[0] if column is None else column, request.outputs, "filled column")
-        return self.ensemble_, request.schema.coerce(parameters.as_frame(X)), request.schema.names.index(name)
+        return self.ensemble_, request.schema.coerce(self._frame(X)), request.schema.names.index(name)

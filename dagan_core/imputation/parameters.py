@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pydantic import Field
+from sklearn.utils import check_array
 
 from dagan_core.imputation.featurizers import BUILT_IN, Calendar, Featurizer
 from dagan_core.imputation.layout import Layout
@@ -38,12 +39,17 @@ def check_parameters(parameters: dict[str, Any]) -> None:
             raise InputError(f"`{name}` must be above 0, or None.")
 
 
-def as_frame(table: Any) -> pd.DataFrame:
+def as_frame(table: Any, width: int | None = None) -> pd.DataFrame:
+    """An array's columns are known only by position, so it must have the `width` that was fitted, if one was."""
     if isinstance(table, pd.DataFrame):
         return table
-    if np.ndim(table) != 2:
-        raise InputError(f"expected a DataFrame or an array of rows and columns, not {type(table).__name__}.")
-    return pd.DataFrame(table)
+    try:
+        array = check_array(table, dtype=None, ensure_all_finite=False, ensure_min_samples=int(width is None))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"expected a DataFrame or an array of rows and columns. {error}") from None
+    if width not in (None, array.shape[1]):
+        raise InputError(f"X has {array.shape[1]} features, but Imputer is expecting {width} features as input.")
+    return pd.DataFrame(table if isinstance(table, list) else array)  # an array would turn a list's numbers into text
 
 
 def read_row_weights(sample_weight: Any, rows: int) -> np.ndarray:
