@@ -1,1 +1,1 @@
-"""Measurements of the product. `python -m benchmarks --help` lists the suites on adaptation."""
+"""Measurements of the product. `python -m benchmarks --help` lists the suites."""

@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, cast, get_args
 
 import pandas as pd
 from sklearn import datasets
@@ -28,7 +28,28 @@ UNSHIFTED = ("cancer-mar-30", "magic-mcar-0", "adult-mnar-30", "eye-mcar-30")
 SAMPLED_ROWS = 6000
 INJECTION_SEED = 1000
 
-# The publication's grid: <table>-<mechanism> has a target for each rate, and <table>-<mechanism>-<percent> has one.
+# A third of variety/ and of the real cases is set aside, to confirm what the rest was used to develop. The rule is in
+# docs/benchmarks.md. The numeric labels among them, `ames`, `support-charges` and `temperature`, have no suite yet.
+_UNSEEN = (
+    "attrition",
+    "caravan",
+    "email",
+    "juice",
+    "loan_grades",
+    "occupations",
+    "scheduling",
+    "taxi",
+    "telecom",
+    "youth",
+)
+VARIETY, SET_ASIDE_VARIETY = (
+    tuple(f"{table}-{mechanism}-50" for table in sorted(tables) for mechanism in get_args(Mechanism))
+    for tables in ({"flights", *_UNSEEN} - {*_UNSEEN[::3]}, _UNSEEN[::3])
+)
+STORED_FLIGHTS = "flights-mar-50-stored"
+SITES, SET_ASIDE_SITES = (*REAL, "icu", "support-diseases"), ("readmission", "support-parts")
+
+# The paper's grid: <table>-<mechanism> has a target for each rate, and <table>-<mechanism>-<percent> has one.
 GRIDS = tuple(f"{table}-{mechanism}" for table in ("adult", "eye") for mechanism in ("mcar", "mar", "mnar"))
 RATES = (20, 30, 40, 50, 60, 70, 80)
 ADULT_TEST_ROWS = 2500
@@ -69,6 +90,13 @@ class Case:
         labels = pd.concat(self.withheld.values(), ignore_index=True)
         return replace(self.problem(), features=features, labels=labels, targets={})
 
+    def pooled_problem(self) -> Problem:
+        """The problem of someone who has the source and the targets' labels, with each row's site as a feature."""
+        own = self.problem()
+        sites = [own.features.assign(_site=""), *(rows.assign(_site=name) for name, rows in self.targets.items())]
+        labels = pd.concat([own.labels, *self.withheld.values()], ignore_index=True)
+        return Problem(pd.concat(sites, ignore_index=True), labels, {}, own.queries.assign(_site=self.truth.index))
+
 
 def data_folder() -> Path:
     folder = Path(os.environ.get("DAGAN_DATA", ""))
@@ -77,27 +105,35 @@ def data_folder() -> Path:
     return folder.resolve()
 
 
-def stored_files(name: str) -> tuple[str, Path, dict[str, Path]]:
-    """A stored case's label, source file and target files."""
-    folder = data_folder() / "shift"
-    entry = json.loads((folder / "cases.json").read_text(encoding="utf-8"))[name]
-    targets = {target: folder / name / "targets" / f"{target}.{entry['format']}" for target in entry["targets"]}
-    return entry["label"], folder / name / f"source.{entry['format']}", targets
+def stored_files(name: str) -> tuple[dict[str, Any], Path, dict[str, Path]]:
+    """A stored case's entry in cases.json, its source file and its target files."""
+    folder = next(data_folder().glob(f"*/{name}/targets")).parent
+    entry = json.loads((folder.parent / "cases.json").read_text(encoding="utf-8"))[name]
+    targets = {target: folder / "targets" / f"{target}.{entry['format']}" for target in entry["targets"]}
+    return entry, folder / f"source.{entry['format']}", targets
 
 
 def stored_case(name: str, seed: int) -> Case:
-    label, source, targets = stored_files(name)
-    read: Callable[[Path], pd.DataFrame] = pd.read_csv if source.suffix == ".csv" else pd.read_parquet
+    entry, source, targets = stored_files(name)
+
+    def read(path: Path) -> pd.DataFrame:
+        """Without the column that tells people apart, which is no feature."""
+        rows = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
+        return rows.drop(columns=entry.get("group", []), errors="ignore")
 
     def part(folder: str) -> dict[str, pd.DataFrame]:
         return {target: read(source.parent / folder / path.name) for target, path in targets.items()}
 
-    withheld = {target: frame[label] for target, frame in part("target_labels").items()}
-    return Case(label, read(source), part("targets"), withheld, part("test"))
+    withheld = {target: frame[entry["label"]] for target, frame in part("target_labels").items()}
+    return Case(entry["label"], read(source), part("targets"), withheld, part("test"))
 
 
 def fresh_case(name: str, seed: int) -> Case:
-    """A shift that no setting was tuned on. Each seed draws other rows and other gaps."""
+    """A shift injected into a whole table. Each seed draws other rows and other gaps."""
+    if name == STORED_FLIGHTS:  # it comes without its target's labels, so it has no oracle
+        folder = data_folder() / "variety" / "flights-mar-50"
+        source, target, test = (pd.read_parquet(folder / f"{part}.parquet") for part in ("source", "target", "test"))
+        return Case("late", source, {"target": target}, {}, {"target": test})
     frame, label, mechanism, rate = _recipe(name, seed)
     overlap = name.endswith("-overlap")
     shift = inject_shift(frame, label, mechanism, rate, overlap=overlap, random_state=INJECTION_SEED + seed)
@@ -112,20 +148,17 @@ def unshifted_case(name: str, seed: int) -> Case:
 
 
 def grid_case(name: str, seed: int) -> Case:
-    """Adult as the publication's authors injected it, or EyeState injected here by the same rules."""
+    """Adult as the paper's authors injected it, or EyeState injected here by the same rules."""
     table, mechanism, *chosen = name.split("-")
     rates = [int(rate) for rate in chosen] or RATES
     if table == "adult":
         return _case("income", {f"rate_{rate}": _authors_adult(mechanism, rate) for rate in rates})
     frame, label = _table(table)
     shifts = {
-        f"rate_{rate}": inject_shift(frame, label, _MECHANISMS[mechanism], rate / 100, random_state=INJECTION_SEED)
+        f"rate_{rate}": inject_shift(frame, label, cast(Mechanism, mechanism), rate / 100, random_state=INJECTION_SEED)
         for rate in rates
     }
     return _case(label, shifts)
-
-
-_MECHANISMS: dict[str, Mechanism] = {"mcar": "mcar", "mar": "mar", "mnar": "mnar"}
 
 
 def _authors_adult(mechanism: str, rate: int) -> Shift:
@@ -149,11 +182,11 @@ def _recipe(name: str, seed: int) -> tuple[pd.DataFrame, str, Mechanism, float]:
     table, mechanism, percent = name.split("-")[:3]
     frame, label = _table(table)
     sample = frame.sample(min(len(frame), SAMPLED_ROWS), random_state=seed)
-    return sample, label, _MECHANISMS[mechanism], int(percent) / 100
+    return sample, label, cast(Mechanism, mechanism), int(percent) / 100
 
 
 def _table(name: str) -> tuple[pd.DataFrame, str]:
-    """A complete table and its label. A numeric outcome becomes whether it is above its median."""
+    """A table and its label. A numeric outcome becomes whether it is above its median. Only variety/ keeps its gaps."""
     bundled = {
         "cancer": datasets.load_breast_cancer,
         "diabetes": datasets.load_diabetes,
@@ -168,6 +201,10 @@ def _table(name: str) -> tuple[pd.DataFrame, str]:
     }
     if name in bundled:
         frame, label = bundled[name](as_frame=True).frame, "target"
+    elif name not in stored:
+        folder = data_folder() / "variety"
+        label = json.loads((folder / "tables.json").read_text(encoding="utf-8"))[name]["label"]
+        frame = pd.read_parquet(folder / f"{name}.parquet")
     else:
         file, label = stored[name]
         frame = pd.read_parquet(data_folder() / "tables" / f"{file}.parquet")

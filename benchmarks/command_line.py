@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory, TemporaryFile
 import pandas as pd
 import psutil
 
-from benchmarks.cases import Problem, stored_files
-from benchmarks.scores import Answer, Values
+from benchmarks.cases import stored_case, stored_files
+from benchmarks.scores import Answer, Values, score
 
 DAGAN = Path(sys.executable).with_name("dagan")
 SERVERS = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL")
@@ -20,15 +20,20 @@ SMALLEST_CASE = "heart"
 POLL_SECONDS = 0.25
 
 
-def run_and_predict(case: str, problem: Problem, seed: int) -> Answer:
+def measure(name: str, method: str, seed: int) -> Values:
+    return time_commands(name, seed) if method == "cli_times" else run_and_predict(name, seed)
+
+
+def run_and_predict(name: str, seed: int) -> Values:
+    case = stored_case(name, seed)
     with TemporaryDirectory() as folder:
-        home, queries, out = (Path(folder, name) for name in ("home", "queries.parquet", "predictions.parquet"))
-        problem.queries.to_parquet(queries)
-        timed_dagan(*run_arguments(case, seed, home))
-        timed_dagan("predict", queries, "--out", out, "--home", home)
+        home, queries, out = (Path(folder, file) for file in ("home", "queries.parquet", "predictions.parquet"))
+        case.problem().queries.to_parquet(queries)
+        seconds = timed_dagan(*run_arguments(name, seed, home))["seconds"]
+        seconds += timed_dagan("predict", queries, "--out", out, "--home", home)["seconds"]
         predictions = pd.read_parquet(out)
-    proba = pd.DataFrame({name: predictions[f"proba_{name}"] for name in problem.labels.unique()})
-    return Answer(proba, predictions["prediction"].to_numpy())
+    proba = pd.DataFrame({label: predictions[f"proba_{label}"] for label in case.source[case.label].unique()})
+    return score(Answer(proba, predictions["prediction"].to_numpy()), case.truth) | {"seconds": round(seconds, 2)}
 
 
 def time_commands(case: str, seed: int) -> Values:
@@ -45,9 +50,9 @@ def time_commands(case: str, seed: int) -> Values:
 
 
 def run_arguments(case: str, seed: int, home: Path) -> list[str]:
-    label, source, targets = stored_files(case)
+    entry, source, targets = stored_files(case)
     named = [f"--target={name}={path}" for name, path in targets.items()]
-    return ["run", f"--source={source}", *named, f"--label={label}", f"--seed={seed}", f"--home={home}"]
+    return ["run", f"--source={source}", *named, f"--label={entry['label']}", f"--seed={seed}", f"--home={home}"]
 
 
 def timed_dagan(*arguments: str | Path) -> Values:

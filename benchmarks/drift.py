@@ -1,20 +1,18 @@
-"""Seeded trials of the drift rule on simulated tables: how often it fires without cause, and what it catches.
+"""Seeded trials of the drift rule on simulated tables: how often it fires without cause, and what it catches."""
 
-python -m benchmarks.drift [--trials 100]
-"""
-
-import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.scores import Values
 from dagan_core.profile.drift import pattern_changed, summarise_pattern
 
 Gaps = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 """From each cell's latent normal score, shape (rows, columns), to which cells are missing."""
 
+TRIALS = 100
 _UPPER_30_PERCENT = 0.524
 
 
@@ -112,17 +110,11 @@ SAME_RATES = [
         but(2, at_random(0.3)),
     ),
 ]
+SCENARIOS = {
+    f"{case.name}, {case.trained}x{case.rows}x{case.columns}": case
+    for case in UNCHANGED + IMMATERIAL + RATE_MOVES + SAME_RATES
+}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100)
-    trials = parser.parse_args().trials
-    print("| batch | rows trained on | batch rows | columns | retrains |\n|---|--:|--:|--:|--:|")
-    for case in UNCHANGED + IMMATERIAL + RATE_MOVES + SAME_RATES:
-        fired = case.fired(trials)
-        print(f"| {case.name} | {case.trained:,} | {case.rows:,} | {case.columns} | {fired} of {trials} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def measure(name: str, method: str, seed: int) -> Values:
+    return {"fired": SCENARIOS[name].fired(TRIALS), "trials": TRIALS}

@@ -5,9 +5,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
+from benchmarks.cases import Problem
+from benchmarks.peers import Stack, classify
+from benchmarks.scores import Answer
 from dagan_core.neural.layers import perceptron
 
 STEPS, BATCH, HINT_RATE, RECONSTRUCTION_WEIGHT = 10_000, 128, 0.9, 100
+
+
+def impute_and_classify(problem: Problem, seed: int) -> Answer:
+    """Fitted on source and target rows."""
+    stack = Stack.of(problem)
+    return classify(stack, impute(stack.values, stack.queries.start, seed), problem.labels, seed)
 
 
 def impute(values: np.ndarray, training_rows: int, seed: int) -> np.ndarray:

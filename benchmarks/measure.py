@@ -1,8 +1,8 @@
 """Making measurements, in worker processes."""
 
 import os
+import platform
 import sys
-import time
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -11,47 +11,24 @@ from multiprocessing import get_context
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import command_line, peers, product
-from benchmarks.cases import Problem
-from benchmarks.records import Key, Records, engine_digest, this_machine
-from benchmarks.scores import Answer, Values, score
-from benchmarks.suites import PEERS, SUITES
-
-METHODS: dict[str, Callable[[Problem, int], Answer]] = {
-    **{name: getattr(peers, name) for name in PEERS},
-    **product.METHODS,
-}
-# The only methods that see the targets' labels, and the classifier that each one trains on them.
-ORACLES = {"oracle": "unadapted", "dagan_oracle": "dagan"}
+from benchmarks.records import Key, Records
+from benchmarks.scores import Values
+from benchmarks.suites import SUITES, code_of
+from dagan_core.fitting.cores import available_cores
 
 
-def measure_all(keys: Sequence[Key], records: Records, jobs: int) -> int:
-    """Make and store each measurement, and return how many failed."""
-    timed = [key for key in keys if SUITES[key.suite].timed]
+def measure_all(keys: Sequence[Key], records: Records, jobs: int, timing: bool) -> int:
+    """Make and store each measurement, and return how many failed. With `timing`, a timed one has all the cores."""
+    timed = [key for key in keys if timing and SUITES[key.suite].timed]
     untimed = [key for key in keys if key not in timed]
     return _run(untimed, records, jobs, _use_one_thread) + _run(timed, records, 1, _import_libraries)
 
 
 def measure(key: Key) -> Values:
-    suite = SUITES[key.suite]
-    # A peer's time is only comparable with the product's from the same run, so the two go stale together.
-    depends_on_engine = suite.timed or key.method not in (*PEERS, "oracle")
-    stamp: Values = {"engine": engine_digest(key.method.startswith("paper"))} if depends_on_engine else {}
+    suite, stamp = SUITES[key.suite], {"code": code_of(key)}
     if suite.timed:
-        stamp["machine"] = this_machine()
-    if key.method == "cli_times":
-        return command_line.time_commands(key.case, key.seed) | stamp
-
-    case = suite.load(key.case, key.seed)
-    problem = case.oracle_problem() if key.method in ORACLES else case.problem()
-    start = time.perf_counter()
-    if key.method == "cli":
-        answer = command_line.run_and_predict(key.case, problem, key.seed)
-    else:
-        answer = METHODS[ORACLES.get(key.method, key.method)](problem, key.seed)
-    if suite.timed:
-        stamp["seconds"] = round(time.perf_counter() - start, 2)
-    return score(answer, case.truth) | stamp
+        stamp["machine"] = f"{available_cores()} {platform.machine()} cores, {platform.system()}"
+    return suite.measure(key.case, key.method, key.seed) | stamp
 
 
 def _run(keys: Sequence[Key], records: Records, jobs: int, prepare: Callable[[], None]) -> int:
@@ -80,5 +57,5 @@ def _use_one_thread() -> None:
 
 def _import_libraries() -> None:
     """Keep imports out of the timings, for the product and its peer alike."""
-    for name in ("miceforest", "dagan_core.generators.training"):
+    for name in ("miceforest", "dagan_core.imputation.members.denoising"):
         import_module(name)

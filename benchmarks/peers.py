@@ -1,7 +1,9 @@
 """What a user would do instead. Every peer ends in the same LightGBM classifier."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import lightgbm as lgb
 import numpy as np
@@ -15,7 +17,7 @@ from benchmarks.cases import Problem
 from benchmarks.scores import Answer
 from dagan_core.fitting.cores import available_cores
 
-MASK_COPIES = 8
+MASK_COPIES, BAGS = 8, 5
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Stack:
 
 def unadapted(problem: Problem, seed: int) -> Answer:
     stack = Stack.of(problem)
-    return _classify(stack, stack.values, problem.labels, seed)
+    return classify(stack, stack.values, problem.labels, seed)
 
 
 def copied_masks(problem: Problem, seed: int) -> Answer:
@@ -61,7 +63,7 @@ def forest_impute(problem: Problem, seed: int) -> Answer:
     imputer = IterativeImputer(forest, max_iter=4, skip_complete=True, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         fitted = imputer.fit_transform(stack.values[: stack.queries.start])
-    return _classify(stack, np.vstack([fitted, imputer.transform(stack.values[stack.queries])]), problem.labels, seed)
+    return classify(stack, np.vstack([fitted, imputer.transform(stack.values[stack.queries])]), problem.labels, seed)
 
 
 def miceforest(problem: Problem, seed: int) -> Answer:
@@ -80,26 +82,43 @@ def miceforest(problem: Problem, seed: int) -> Answer:
             random_state=seed,
         )
         kernel.mice(5, num_threads=available_cores())
-    return _classify(stack, kernel.complete_data().to_numpy(dtype=float), problem.labels, seed)
+    return classify(stack, kernel.complete_data().to_numpy(dtype=float), problem.labels, seed)
 
 
-def gain(problem: Problem, seed: int) -> Answer:
-    """GAIN, fitted on source and target rows."""
-    from benchmarks.gain import impute
-
+def bagged(problem: Problem, seed: int) -> Answer:
+    """The mean of five, each stopped early on its own fold, with fewer features; every second has random splits."""
     stack = Stack.of(problem)
-    return _classify(stack, impute(stack.values, stack.queries.start, seed), problem.labels, seed)
+    folds = np.random.default_rng(seed).permutation(len(problem.labels)) % BAGS
+    data = stack.values[None, stack.source], problem.labels, stack.values[stack.queries], stack.categorical
+    bags = [
+        _boost(*data, seed * BAGS + fold, folds == fold, feature_fraction=0.6, extra_trees=fold % 2 == 1).proba
+        for fold in range(BAGS)
+    ]
+    return Answer(pd.concat(bags).groupby(level=0).mean())
 
 
-def _classify(stack: Stack, values: np.ndarray, labels: pd.Series, seed: int) -> Answer:
+METHODS: dict[str, Callable[[Problem, int], Answer]] = {
+    peer.__name__: peer for peer in (unadapted, copied_masks, bagged, forest_impute, miceforest)
+}
+
+
+def classify(stack: Stack, values: np.ndarray, labels: pd.Series, seed: int) -> Answer:
     values = np.where(stack.categorical, values.round(), values)
     return _boost(values[None, stack.source], labels, values[stack.queries], stack.categorical, seed)
 
 
-def _boost(copies: np.ndarray, labels: pd.Series, queries: np.ndarray, categorical: np.ndarray, seed: int) -> Answer:
-    """Train on `copies` (copies, rows, columns), stopping early on every copy of 15% of the rows."""
+def _boost(
+    copies: np.ndarray,
+    labels: pd.Series,
+    queries: np.ndarray,
+    categorical: np.ndarray,
+    seed: int,
+    holdout: np.ndarray | None = None,
+    **changes: Any,
+) -> Answer:
+    """Train on `copies` (copies, rows, columns), stopping early on every copy of the `holdout`: by default 15%."""
     codes, classes = pd.factorize(labels, sort=True)
-    held = np.random.default_rng(seed).random(len(codes)) < 0.15
+    holdout = np.random.default_rng(seed).random(len(codes)) < 0.15 if holdout is None else holdout
     binary = len(classes) == 2
 
     def part(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -115,8 +134,10 @@ def _boost(copies: np.ndarray, labels: pd.Series, queries: np.ndarray, categoric
         "force_col_wise": True,
         "verbose": -1,
     }
-    training = lgb.Dataset(*part(~held), categorical_feature=np.flatnonzero(categorical).tolist())
+    training = lgb.Dataset(*part(~holdout), categorical_feature=np.flatnonzero(categorical).tolist())
     stopping = lgb.early_stopping(30, verbose=False)
-    booster = lgb.train(settings, training, 2000, [training.create_valid(*part(held))], callbacks=[stopping])
+    booster = lgb.train(
+        settings | changes, training, 2000, [training.create_valid(*part(holdout))], callbacks=[stopping]
+    )
     proba = np.asarray(booster.predict(queries, num_threads=available_cores()))
     return Answer(pd.DataFrame(np.column_stack([1 - proba, proba]) if binary else proba, columns=classes))

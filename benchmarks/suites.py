@@ -1,14 +1,22 @@
-"""Which measurements make up each suite."""
+"""Which measurements make up each suite, and which code each of them depends on."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+from typing import Any
 
-from benchmarks import cases
+from benchmarks import adaptation, cases, command_line, drift, gate, serving, sizes
 from benchmarks.cases import ADULT_AND_EYE, FRESH, GRIDS, INJECTED, RATES, REAL, UNSHIFTED, Case
-from benchmarks.records import Key
+from benchmarks.imputation import cases as imputed
+from benchmarks.imputation import measure as imputation
+from benchmarks.imputation.peers import PEERS as IMPUTERS
+from benchmarks.records import ROOT, Key
+from benchmarks.scores import Values
+from dagan.tasks.cache.code_version import code_digest
 
 PEERS = ("unadapted", "copied_masks", "forest_impute", "miceforest", "gain")
+ALL_PEERS, LIGHTGBM_PEERS = (*PEERS, "bagged"), ("unadapted", "copied_masks", "bagged")
 OBJECTIVES = ("erm", "gdro", "excess")
 ABLATIONS = ("no_selection", "no_adversarial", "no_coupling")
 ABLATED = (
@@ -23,29 +31,44 @@ TIMED_COMMAND = "adult-mnar-50"
 
 @dataclass(frozen=True)
 class Block:
-    """Every method on every case.
-
-    A block that is run `once` gets seed 0 alone: it is slow, and no goal is a mean over its seeds.
-    """
+    """Every method on every case. One seed is for what is slow, where no goal is a mean over seeds."""
 
     cases: Sequence[str]
-    methods: Sequence[str]
-    once: bool = False
+    methods: Sequence[str] = ("dagan",)
+    seeds: int = 3
 
 
 @dataclass(frozen=True)
 class Suite:
-    """A `timed` suite runs one measurement at a time, on all cores. `redrawn` cases differ from seed to seed.
-
-    A measurement that one of the suites in `borrows` makes too is taken from there.
-    """
+    """`measure` takes a case, a method and a seed."""
 
     about: str
-    load: Callable[[str, int], Case]
+    measure: Callable[[str, str, int], Values]
     blocks: Sequence[Block]
-    timed: bool = False
-    redrawn: bool = False
-    borrows: Sequence[str] = ()
+    code: Sequence[str]  # the modules that a measurement depends on, with all that they import
+    peer_code: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the same for a peer, by its name
+    timed: bool = False  # run one measurement at a time, on all cores
+    redrawn: bool = False  # its cases differ from seed to seed
+    borrows: Sequence[str] = ()  # a measurement that one of these suites makes too is taken from there
+    set_aside: bool = False  # run only when asked for by name
+
+
+def _adapting(about: str, load: Callable[[str, int], Case], blocks: Sequence[Block], **options: Any) -> Suite:
+    peer_code = dict.fromkeys([*ALL_PEERS, "oracle", "pooled"], ("benchmarks.peers",)) | {"gain": ("benchmarks.gain",)}
+    return Suite(about, partial(adaptation.measure, load), blocks, [adaptation.__name__], peer_code, **options)
+
+
+def _imputing(about: str, measure: Callable[[str, str, int], Values], *blocks: Block, timed: bool = False) -> Suite:
+    peer_code = dict.fromkeys([*IMPUTERS, "linear_svc"], ("benchmarks.imputation.peers",))
+    return Suite(about, measure, blocks, [imputation.__name__], peer_code, timed)
+
+
+def _commanding(about: str, measure: Callable[[str, str, int], Values], *blocks: Block) -> Suite:
+    """A suite that times the `dagan` command, which may run any of the product's code."""
+    files = (file for package in ("cli", "deployments", "flows", "tasks") for file in (ROOT / package).rglob("*.py"))
+    modules = (".".join(["dagan", *file.relative_to(ROOT).with_suffix("").parts]) for file in files)
+    code = [measure.__module__, *(module.removesuffix(".__init__") for module in modules)]
+    return Suite(about, measure, blocks, code, timed=True)
 
 
 def single_targets(rates: Sequence[int]) -> list[str]:
@@ -58,70 +81,115 @@ def paper_grid(grid: str) -> str:
 
 
 _SEVERAL = [Block(single_targets(RATES), ("separate",)), Block(GRIDS, OBJECTIVES)]
+_ON_VARIETY = ("dagan", *ALL_PEERS)
+
+
+def _on_sites(names: Sequence[str]) -> list[Block]:
+    return [
+        Block(names, ("dagan", *LIGHTGBM_PEERS, "pooled")),
+        Block(names, ("forest_impute", "miceforest", "gain"), 1),
+    ]
+
+
 SUITES = {
-    "shift": Suite(
+    "shift": _adapting(
         "ten injected and five real shifts, beside the peers and the oracle",
         cases.stored_case,
         [
             Block(INJECTED + REAL, ("dagan", "fast", "oracle", "unadapted", "copied_masks")),
-            Block(INJECTED + REAL, ("dagan_oracle", "forest_impute", "miceforest", "gain"), once=True),
-            Block(PUBLISHED_REAL, ("paper",), once=True),
+            Block(INJECTED + REAL, ("dagan_oracle", "forest_impute", "miceforest", "gain"), 1),
+            Block(PUBLISHED_REAL, ("paper",), 1),
         ],
         borrows=("speed",),
     ),
-    "fresh": Suite(
+    "fresh": _adapting(
         "shifts that nothing was tuned on",
         cases.fresh_case,
-        [Block(FRESH, ("dagan", "fast", "oracle", *PEERS)), Block(FRESH, ("dagan_oracle",), once=True)],
+        [Block(FRESH, ("dagan", "fast", "oracle", *PEERS)), Block(FRESH, ("dagan_oracle",), 1)],
         redrawn=True,
     ),
-    "no-shift": Suite(
+    "variety": _adapting(
+        "shifts injected into tables of other kinds",
+        cases.fresh_case,
+        [Block(cases.VARIETY, (*_ON_VARIETY, "oracle")), Block([cases.STORED_FLIGHTS], _ON_VARIETY)],
+        redrawn=True,
+    ),
+    "sites": _adapting("real sites, and the site gap", cases.stored_case, _on_sites(cases.SITES), borrows=("shift",)),
+    "confirm-variety": _adapting(
+        "the tables that are set aside",
+        cases.fresh_case,
+        [Block(cases.SET_ASIDE_VARIETY, (*_ON_VARIETY, "oracle"))],
+        redrawn=True,
+        set_aside=True,
+    ),
+    "confirm-sites": _adapting(
+        "the real sites that are set aside",
+        cases.stored_case,
+        _on_sites(cases.SET_ASIDE_SITES),
+        set_aside=True,
+    ),
+    "no-shift": _adapting(
         "targets with the source's own gaps",
         cases.unshifted_case,
         [Block(UNSHIFTED, ("dagan", "unadapted"))],
         redrawn=True,
     ),
-    "cli": Suite(
-        "the same 15 cases through `dagan run` and `dagan predict`",
-        cases.stored_case,
-        [Block(INJECTED + REAL, ("cli",), once=True), Block((TIMED_COMMAND,), ("cli_times",), once=True)],
-        timed=True,
-    ),
-    "speed": Suite(
+    "speed": _adapting(
         "default and fast effort beside miceforest",
         cases.stored_case,
-        [Block(ADULT_AND_EYE, ("dagan",)), Block(INJECTED, ("fast",)), Block(INJECTED, ("miceforest",), once=True)],
+        [Block(ADULT_AND_EYE), Block(INJECTED, ("fast",)), Block(INJECTED, ("miceforest",), 1)],
         timed=True,
     ),
-    "best": Suite(
-        "effort `best`, with a short search",
-        cases.stored_case,
-        [Block(SEARCHED, ("best",), once=True)],
-        timed=True,
+    "best": _adapting(
+        "effort `best`, with a short search", cases.stored_case, [Block(SEARCHED, ("best",), 1)], timed=True
     ),
-    "parts": Suite(
+    "parts": _adapting(
         "the default method without each of its parts",
         cases.stored_case,
         [Block(ABLATED, ("dagan", *ABLATIONS))],
         borrows=("speed", "shift"),
     ),
-    "several": Suite(
-        "one model for seven targets, against seven models",
-        cases.grid_case,
-        _SEVERAL,
-    ),
-    "published": Suite(
-        "tables 2, 3, 4 and 6 of the publication",
+    "several": _adapting("one model for seven targets, against seven models", cases.grid_case, _SEVERAL),
+    "published": _adapting(
+        "tables 2, 3, 4 and 6 of the paper",
         cases.grid_case,
         [
-            Block(PUBLISHED_REAL, ("dagan",)),
-            Block(PUBLISHED_REAL, ("paper",), once=True),
+            Block(PUBLISHED_REAL),
+            Block(PUBLISHED_REAL, ("paper",), 1),
             *_SEVERAL,
-            Block(single_targets(PAPER_RATES), ("paper_lstm",), once=True),
-            Block([paper_grid(grid) for grid in GRIDS], ("paper_erm", "paper_gdro"), once=True),
-            Block(single_targets(PAPER_RATES), ("paper_mlp",), once=True),
+            Block(single_targets(PAPER_RATES), ("paper_lstm", "paper_mlp"), 1),
+            Block([paper_grid(grid) for grid in GRIDS], ("paper_erm", "paper_gdro"), 1),
         ],
         borrows=("shift", "several"),
+    ),
+    "gate": Suite("what the gate promotes", gate.measure, [Block(gate.CASES, seeds=1)], [gate.__name__]),
+    "drift": Suite("when the drift rule fires", drift.measure, [Block([*drift.SCENARIOS], seeds=1)], [drift.__name__]),
+    "cli": _commanding(
+        "the cases of `shift` through `dagan run` and `dagan predict`",
+        command_line.measure,
+        Block(INJECTED + REAL, ("cli",), 1),
+        Block([TIMED_COMMAND], ("cli_times",), 1),
+    ),
+    "serving": _commanding("the speed of a registered model", serving.measure, Block([TIMED_COMMAND], seeds=1)),
+    "sizes": _commanding("commands on small and large tables", sizes.measure, Block([*sizes.SIZES], seeds=1)),
+    "imputation_text": _imputing(
+        "categories filled from text", imputation.from_text, Block([*imputed.TEXT_CASES], ("dagan", "linear_svc"), 1)
+    ),
+    "imputation_tables": _imputing(
+        "seven tables filled", imputation.from_tables, Block(imputed.TABLE_CASES, ("dagan", *IMPUTERS), 1)
+    ),
+    "imputation_small": _imputing(
+        "the small sets of DataWig's figure 3",
+        imputation.from_tables,
+        Block([*chain(*imputed.SMALL_CASES.values())], ("dagan", *IMPUTERS), imputed.SMALL_MASKS),
+    ),
+    "imputation_timed": _imputing(
+        "the imputer's speed beside its peers",
+        imputation.timed,
+        Block(imputed.PRODUCTS, ("dagan", "linear_svc"), 1),
+        Block(imputed.TABLES, ("dagan", "miceforest"), 1),
+        Block([imputed.MILLION], seeds=1),
+        timed=True,
     ),
 }
 
@@ -134,10 +202,26 @@ def keeper(suite: str, case: str, method: str) -> str:
     return suite
 
 
-def plan(suites: Sequence[str], seeds: Sequence[int]) -> Iterator[Key]:
-    """Every measurement of `suites`, one seed after another."""
-    for seed, name in product(seeds, suites):
-        for block in SUITES[name].blocks:
-            for case, method in product(block.cases, block.methods):
-                if seed == 0 or not block.once:
-                    yield Key(keeper(name, case, method), case, method, seed)
+def plan(suites: Sequence[str], seeds: Sequence[int] | None = None) -> list[Key]:
+    """Every measurement of `suites`, one seed after another. A block of one seed has only seed 0."""
+    keys = (
+        Key(keeper(name, case, method), case, method, seed)
+        for name in suites
+        for block in SUITES[name].blocks
+        for seed in seeds or range(block.seeds)
+        for case in block.cases
+        for method in block.methods
+        if seed == 0 or block.seeds > 1
+    )
+    return sorted(dict.fromkeys(keys), key=lambda key: key.seed)
+
+
+def code_of(key: Key) -> str:
+    """A digest of the code that a measurement depends on."""
+    suite = SUITES[key.suite]
+    # A peer's time is only comparable with the product's from the same run, so the two go stale together.
+    return code_digest(*(suite.code if suite.timed else suite.peer_code.get(key.method, suite.code)))
+
+
+def is_current(key: Key, values: Values) -> bool:
+    return values.get("code") == code_of(key)

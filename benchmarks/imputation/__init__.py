@@ -1,1 +1,1 @@
-"""The imputer beside its peers: `python -m benchmarks.imputation --help`."""
+"""The imputer beside its peers."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Self, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,13 @@ SMALL_SETS = {
     "load_breast_cancer": lambda: datasets.load_breast_cancer().data,
     "load_linnerud": lambda: datasets.load_linnerud().data,
 }
-SMALL_MASKS = 5
+SMALL_MASKS, MILLION = 5, "a million rows"
+# A case is named <table>-<mechanism>-<percent hidden>.
+TABLE_CASES = [f"{table}-{mechanism}-30" for mechanism in ("mcar", "mar") for table in TABLES]
+SMALL_CASES = {
+    table: [f"{table}-{mechanism}-{percent}" for mechanism in get_args(Mechanism) for percent in (10, 30)]
+    for table in SMALL_SETS
+}
 
 
 @dataclass(frozen=True)
@@ -30,9 +37,10 @@ class Case:
     percent: int
     seed: int = 0
 
-    @property
-    def name(self) -> str:
-        return f"{self.table}-{self.mechanism}-{self.percent}"
+    @classmethod
+    def named(cls, name: str, seed: int) -> Self:
+        table, mechanism, percent = name.split("-")
+        return cls(table, cast(Mechanism, mechanism), int(percent), seed)
 
     @property
     def truth(self) -> pd.DataFrame:
@@ -67,10 +75,6 @@ class TextCase:
     column: str
     inputs: tuple[str, ...]
 
-    @property
-    def name(self) -> str:
-        return f"{self.table}: {self.column} from {' and '.join(self.inputs)}"
-
     def split(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         columns = [self.column, *self.inputs]
         if self.table == "products":
@@ -79,30 +83,17 @@ class TextCase:
         return rows[: len(rows) * 3 // 4], rows[len(rows) * 3 // 4 :]
 
 
-PRODUCTS = [TextCase("products", column, ("title", "text")) for column in ("color", "finish")]
-TEXT_CASES = [
-    *PRODUCTS,
-    TextCase("products", "color", ("title",)),
-    TextCase("employee_salaries", "department", ("employee_position_title",)),
-    TextCase("employee_salaries", "assignment_category", ("employee_position_title", "division")),
-    TextCase("employee_salaries", "gender", ("employee_position_title", "division")),
-]
-
-
-def table_cases() -> list[Case]:
-    mechanisms: tuple[Mechanism, ...] = ("mcar", "mar")
-    return [Case(table, mechanism, 30) for mechanism in mechanisms for table in TABLES]
-
-
-def small_cases() -> list[Case]:
-    mechanisms: tuple[Mechanism, ...] = ("mcar", "mar", "mnar")
-    return [
-        Case(table, mechanism, percent, seed)
-        for seed in range(SMALL_MASKS)
-        for table in SMALL_SETS
-        for mechanism in mechanisms
-        for percent in (10, 30)
-    ]
+TEXT_CASES = {
+    f"{case.table}: {case.column} from {' and '.join(case.inputs)}": case
+    for case in (
+        *(TextCase("products", column, ("title", "text")) for column in ("color", "finish")),
+        TextCase("products", "color", ("title",)),
+        TextCase("employee_salaries", "department", ("employee_position_title",)),
+        TextCase("employee_salaries", "assignment_category", ("employee_position_title", "division")),
+        TextCase("employee_salaries", "gender", ("employee_position_title", "division")),
+    )
+}
+PRODUCTS = [name for name, case in TEXT_CASES.items() if "text" in case.inputs]
 
 
 @cache

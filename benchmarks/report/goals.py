@@ -3,36 +3,44 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from benchmarks.cases import ADULT_AND_EYE, FRESH, GRIDS, INJECTED, REAL, UNSHIFTED
-from benchmarks.records import Records
-from benchmarks.report import publication
-from benchmarks.report.tables import cost_of_sharing, estimates_of, losses
-from benchmarks.report.view import FEW_SEEDS, NOT_MEASURED, View, figure, mean_of, reference, reference_gap_ratio, table
+from benchmarks.report import publication, tables
+from benchmarks.report.view import (
+    FEW_SEEDS,
+    NOT_MEASURED,
+    View,
+    figure,
+    mean_of,
+    reference,
+    reference_gap_ratio,
+    table,
+    worst_case,
+)
 from benchmarks.suites import TIMED_COMMAND
 from dagan_core.settings import MethodSettings
 
 # What was measured, in words, and whether it meets the goal; None if nothing was.
 Finding = tuple[str, bool] | None
+Comparison = Callable[[View, str, Sequence[str]], dict[str, pd.Series]]
 
 
-def summary(records: Records) -> str:
+def summary(whole: View) -> str:
     rows = []
     for subject, wanted, check in GOALS:
-        view = View(records)
+        view = View(whole.values)
         finding = check(view)
+        whole.found |= view.found
         if finding is None:
             rows.append([subject, wanted, NOT_MEASURED, ""])
             continue
         measured, met = finding
-        lacking = list(view.found.values()).count(False)
+        lacking = list(view.found.values()).count([])
         partial_evidence = lacking or any(mark in measured for mark in FEW_SEEDS.values())
         notes = [
             "**missed**" if not met else "met so far" if partial_evidence else "met",
             *([f"{lacking} of {len(view.found)} measurements lacking"] if lacking else []),
-            *(["on earlier code"] if view.stale else []),
         ]
         rows.append([subject, wanted, measured, "; ".join(notes)])
     return table(["", "wanted", "measured", ""], rows)
@@ -43,15 +51,14 @@ def _at_most(series: pd.Series, limit: float, form: str = ".3f") -> Finding:
 
 
 def _worst_at_most(by_case: dict[str, pd.Series], limit: float, form: str = "+.1%") -> Finding:
-    means = pd.Series({case: series.mean() for case, series in by_case.items()}).dropna()
-    if means.empty:
+    if all(series.dropna().empty for series in by_case.values()):
         return None
-    worst = str(means.idxmax())
-    return f"{figure(by_case[worst], form)} ({worst})", means[worst] <= limit
+    worst = worst_case(by_case)
+    return f"{figure(by_case[worst], form)} ({worst})", by_case[worst].mean() <= limit
 
 
 def _default_gap(view: View, against_reference: bool) -> Finding:
-    measured = losses(view, "shift", INJECTED, "dagan")
+    measured = tables.losses(view, "shift", INJECTED, "dagan")
     ratio = (reference_gap_ratio if against_reference else partial(view.gap_ratio, "shift"))(INJECTED, measured)
     if ratio.empty:
         return None
@@ -62,11 +69,11 @@ def _default_gap(view: View, against_reference: bool) -> Finding:
 
 
 def _reference_gap(view: View, suite: str, method: str, limit: float) -> Finding:
-    return _at_most(reference_gap_ratio(INJECTED, losses(view, suite, INJECTED, method)), limit)
+    return _at_most(reference_gap_ratio(INJECTED, tables.losses(view, suite, INJECTED, method)), limit)
 
 
 def _fresh_gap(view: View) -> Finding:
-    return _at_most(view.gap_ratio("fresh", FRESH, losses(view, "fresh", FRESH, "dagan")), 0.15)
+    return _at_most(view.gap_ratio("fresh", FRESH, tables.losses(view, "fresh", FRESH, "dagan")), 0.15)
 
 
 def _behind_peer(view: View, suite: str, cases: Sequence[str], metric: str) -> Finding:
@@ -80,33 +87,22 @@ def _behind_peer(view: View, suite: str, cases: Sequence[str], metric: str) -> F
     return _worst_at_most(behind, 0.03) if metric == "log_loss" else _worst_at_most(behind, 0.01, "+.3f")
 
 
-def _over_unadapted(view: View, suite: str, cases: Sequence[str], own: bool) -> dict[str, pd.Series]:
-    def unadapted(case: str) -> pd.Series | float:
-        if own:
-            return view.get(suite, case, "dagan", "unadapted", "log_loss")
-        return view.baseline(suite, case, "unadapted", "log_loss")
-
-    return {case: view.get(suite, case, "dagan", "log_loss") / unadapted(case) - 1 for case in cases}
+def _harm(view: View, against: Comparison) -> Finding:
+    return _worst_at_most(against(view, "shift", REAL) | against(view, "no-shift", UNSHIFTED), 0.01)
 
 
-def _harm(view: View, own: bool) -> Finding:
-    changes = _over_unadapted(view, "shift", REAL, own) | _over_unadapted(view, "no-shift", UNSHIFTED, own)
-    return _worst_at_most(changes, 0.01)
-
-
-def _real_gain(view: View, own: bool) -> Finding:
-    return _at_most(mean_of(_over_unadapted(view, "shift", REAL, own).values()), -0.1, "+.1%")
+def _real_gain(view: View, against: Comparison) -> Finding:
+    return _at_most(mean_of(against(view, "shift", REAL).values()), -0.1, "+.1%")
 
 
 def _estimate_error(view: View) -> Finding:
-    rows = estimates_of(view, INJECTED)
-    return _at_most((rows["estimated_auc"] - rows["auc"]).abs().groupby("seed").mean(), 0.025)
+    return _at_most(tables.estimate_error(tables.estimates_of(view, "shift", INJECTED)), 0.025)
 
 
 def _misleading_estimates(view: View) -> Finding:
-    rows = estimates_of(view, REAL)
-    misleading = int((rows["trusted"] > rows["holds"]).sum())
-    return None if rows.empty else (f"{misleading} of {len(rows)}", misleading == 0)
+    rows = tables.estimates_of(view, "shift", REAL)
+    holds = rows.query("trusted")["holds"]
+    return None if rows.empty else (f"{(~holds).sum()} of {len(holds)}", holds.all())
 
 
 def _default_seconds(view: View) -> Finding:
@@ -114,16 +110,12 @@ def _default_seconds(view: View) -> Finding:
 
 
 def _fast_speed(view: View) -> Finding:
-    ratios = (
-        view.baseline("speed", case, "miceforest", "seconds") / view.get("speed", case, "fast", "seconds")
-        for case in INJECTED
-    )
-    times = mean_of(ratio.map(np.log) for ratio in ratios).map(np.exp)
+    times = tables.fast_speedup(view)
     return None if times.empty else (figure(times, ".1f"), times.mean() >= 2)
 
 
 def _one_model(view: View) -> Finding:
-    costs = [cost_of_sharing(view, grid, MethodSettings().objective) for grid in GRIDS]
+    costs = [tables.cost_of_sharing(view, grid, MethodSettings().objective) for grid in GRIDS]
     return _worst_at_most({target: series for cost in costs for target, series in cost.items()}, 0.02)
 
 
@@ -148,7 +140,7 @@ def _command_memory(view: View) -> Finding:
 
 
 _GAP_WANTED = "≤ 0.10, no seed > 0.15"
-_OWN_OR_NOT = (("unadapted LightGBM", False), ("its own classifier, unadapted", True))
+_UNADAPTED = {"unadapted LightGBM": tables.over_lightgbm, "its own classifier, unadapted": tables.over_own_unadapted}
 
 GOALS: list[tuple[str, str, Callable[[View], Finding]]] = [
     ("Gap ratio, injected, against `reference.csv`", _GAP_WANTED, partial(_default_gap, against_reference=True)),
@@ -163,12 +155,12 @@ GOALS: list[tuple[str, str, Callable[[View], Finding]]] = [
         )
     ),
     *(
-        (f"Log-loss against {name}, worst real or unshifted case", "≤ +1%", partial(_harm, own=own))
-        for name, own in _OWN_OR_NOT
+        (f"Log-loss against {name}, worst real or unshifted case", "≤ +1%", partial(_harm, against=against))
+        for name, against in _UNADAPTED.items()
     ),
     *(
-        (f"Log-loss against {name}, mean of real cases", "≤ -10%", partial(_real_gain, own=own))
-        for name, own in _OWN_OR_NOT
+        (f"Log-loss against {name}, mean of real cases", "≤ -10%", partial(_real_gain, against=against))
+        for name, against in _UNADAPTED.items()
     ),
     ("Mean error of the estimated AUC, injected", "≤ 0.025", _estimate_error),
     ("Trusted estimates whose interval misses the truth, real", "none", _misleading_estimates),

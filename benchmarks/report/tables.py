@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.cases import ADULT_AND_EYE, FRESH, GRIDS, INJECTED, RATES, REAL, UNSHIFTED
@@ -28,6 +29,17 @@ def losses(view: View, suite: str, cases: Sequence[str], *place: str) -> list[pd
     return [view.get(suite, case, *place, "log_loss") for case in cases]
 
 
+def over_own_unadapted(view: View, suite: str, cases: Sequence[str]) -> dict[str, pd.Series]:
+    """By case, the change in log-loss from the default's own classifier, unadapted."""
+    pairs = zip(cases, losses(view, suite, cases, "dagan", "unadapted"), strict=True)
+    return {case: view.get(suite, case, "dagan", "log_loss") / unadapted - 1 for case, unadapted in pairs}
+
+
+def over_lightgbm(view: View, suite: str, cases: Sequence[str]) -> dict[str, pd.Series]:
+    pairs = zip(cases, losses(view, suite, cases, "dagan"), strict=True)
+    return {case: own / view.baseline(suite, case, "unadapted", "log_loss") - 1 for case, own in pairs}
+
+
 def gap_ratios(view: View) -> str:
     rows = []
     for name, place in (VARIANTS | BESIDE_PEERS).items():
@@ -43,18 +55,22 @@ def no_shift(view: View) -> str:
     return by_case(view, "no-shift", UNSHIFTED, columns, "log_loss")
 
 
-def estimates_of(view: View, cases: Sequence[str]) -> pd.DataFrame:
+def estimates_of(view: View, suite: str, cases: Sequence[str]) -> pd.DataFrame:
     """A row for each target and seed: the estimated AUC, the true one, and whether the estimate misled."""
     rows = [
         {"case": case, "target": name, "seed": seed, "holds": low <= target["auc"] <= high, **target}
         for case in cases
-        for seed, entry in view.entries("shift", case, "dagan").items()
+        for seed, entry in view.entries(suite, case, "dagan").items()
         for name, target in entry["targets"].items()
         for low, high in [target["interval"]]
         if "auc" in target
     ]
     columns = ["case", "target", "seed", "estimated_auc", "auc", "two_sample_auc", "holds", "trusted"]
-    return pd.DataFrame(rows, columns=columns).set_index("seed")
+    return pd.DataFrame(rows, columns=columns).astype({"holds": bool, "trusted": bool}).set_index("seed")
+
+
+def estimate_error(estimates: pd.DataFrame) -> pd.Series:
+    return (estimates["estimated_auc"] - estimates["auc"]).abs().groupby("seed").mean()
 
 
 def estimates(view: View) -> str:
@@ -64,7 +80,9 @@ def estimates(view: View) -> str:
             *(figure(seeds[name]) for name in ("estimated_auc", "auc", "two_sample_auc")),
             *(f"{seeds[name].sum()} of {len(seeds)}" for name in ("holds", "trusted")),
         ]
-        for (case, target), seeds in estimates_of(view, INJECTED + REAL).groupby(["case", "target"], sort=False)
+        for (case, target), seeds in estimates_of(view, "shift", INJECTED + REAL).groupby(
+            ["case", "target"], sort=False
+        )
     ]
     return table(["target", "estimated AUC", "true AUC", "two-sample AUC", "interval holds it", "trusted"], rows)
 
@@ -103,6 +121,15 @@ def several(view: View) -> str:
         worst = [max(cost, key=lambda series: series.mean()).reindex(mean_of(cost).index) for cost in costs]
         rows.append([grid, *(figure(series, "+.1%") for series in [*worst, *map(mean_of, costs)])])
     return table(["case", *(f"{name}, {which}" for which in ("worst target", "mean") for name in OBJECTIVES)], rows)
+
+
+def fast_speedup(view: View) -> pd.Series:
+    """The geometric mean of miceforest's time over that of effort `fast`."""
+    ratios = (
+        view.baseline("speed", case, "miceforest", "seconds") / view.get("speed", case, "fast", "seconds")
+        for case in INJECTED
+    )
+    return mean_of(ratio.map(np.log) for ratio in ratios).map(np.exp)
 
 
 def speed(view: View) -> str:

@@ -1,37 +1,54 @@
 """Stored measurements as series over seeds, and how such a series is written."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 import pandas as pd
 
 from benchmarks.cases import data_folder
-from benchmarks.records import Key, Records
-from benchmarks.suites import PEERS, SUITES, keeper
+from benchmarks.records import Key
+from benchmarks.scores import Values
+from benchmarks.suites import PEERS, SUITES, is_current, keeper
 
 NOT_MEASURED = "not measured"
 FEW_SEEDS = {1: "¹", 2: "²"}
 
 
 class View:
-    """Reads records for one table or one verdict, and remembers which were lacking or stale."""
+    """Reads records for one table or one verdict, and remembers which it asked for."""
 
-    def __init__(self, records: Records) -> None:
-        self.records = records
-        self.found: dict[tuple[str, str, str], bool] = {}
-        self.stale: set[Key] = set()
+    def __init__(self, values: Mapping[Key, Values]) -> None:
+        self.values = values
+        self.found: dict[tuple[str, str, str], list[Key]] = {}
         self._keys: defaultdict[tuple[str, str, str], list[Key]] = defaultdict(list)
-        for key in records.values:
+        for key in values:
             self._keys[key.suite, key.case, key.method].append(key)
 
-    def entries(self, suite: str, case: str, method: str) -> dict[int, dict[str, Any]]:
+    def entries(self, suite: str, case: str, method: str) -> dict[int, Values]:
         """Each seed's record."""
-        keys = self._keys[keeper(suite, case, method), case, method]
-        self.found[suite, case, method] = bool(keys)
-        self.stale.update(filter(self.records.is_stale, keys))
-        return {key.seed: self.records.values[key] for key in sorted(keys)}
+        place = keeper(suite, case, method), case, method
+        self.found[place] = sorted(self._keys[place])
+        return {key.seed: self.values[key] for key in self.found[place]}
+
+    def only(self, suite: str, case: str, method: str) -> Values:
+        """The record of what is measured once; empty if it has not been."""
+        return self.entries(suite, case, method).get(0, {})
+
+    def origin(self) -> str:
+        """On which machine the records read so far were timed, and which of them are not of the present code."""
+        read = {key: self.values[key] for keys in self.found.values() for key in keys}
+        stamps = (values["code"] for key, values in read.items() if not is_current(key, values))
+        earlier = Counter(stamp if stamp.startswith("release") else "earlier code" for stamp in stamps)
+        notes = [
+            f"Measured on {code}."
+            if count == len(read)
+            else f"{count} of {len(read)} measurements were made on {code}."
+            for code, count in earlier.items()
+        ]
+        machines = sorted({values["machine"] for values in read.values() if "machine" in values})
+        return " ".join([*notes, *(f"Machine: {machine}." for machine in machines)])
 
     def get(self, suite: str, case: str, method: str, *path: str) -> pd.Series:
         """The figure at `path` in each seed's record."""
@@ -45,18 +62,38 @@ class View:
         series = self.get(suite, case, method, metric)
         return series if SUITES[suite].redrawn else series.mean()
 
-    def best_peer(self, suite: str, case: str, metric: str) -> pd.Series | float:
-        """The best of all five peers run here; unknown while one of them is."""
-        peers = pd.DataFrame({peer: self.get(suite, case, peer, metric) for peer in PEERS})
+    def best_peer(self, suite: str, case: str, metric: str, peers: Sequence[str] = PEERS) -> pd.Series | float:
+        """The best of the peers run here; unknown while one of them is."""
+        figures = pd.DataFrame({peer: self.get(suite, case, peer, metric) for peer in peers})
         best = "min" if metric == "log_loss" else "max"
         if SUITES[suite].redrawn:
-            return peers.agg(best, axis=1, skipna=False)
-        return float(peers.mean().agg(best, skipna=False))
+            return figures.agg(best, axis=1, skipna=False)
+        return float(figures.mean().agg(best, skipna=False))
 
-    def gap_ratio(self, suite: str, cases: Sequence[str], losses: list[pd.Series]) -> pd.Series:
+    def gap_ratio(
+        self, suite: str, cases: Sequence[str], losses: list[pd.Series], peers: Sequence[str] = PEERS
+    ) -> pd.Series:
         """Against the peers and the oracle run here. `losses` has a series for each of `cases`."""
         oracles = [self.baseline(suite, case, "oracle", "log_loss") for case in cases]
-        return _gap_ratio(losses, [self.best_peer(suite, case, "log_loss") for case in cases], oracles)
+        return _gap_ratio(losses, [self.best_peer(suite, case, "log_loss", peers) for case in cases], oracles)
+
+    def site_gap(self, suite: str, cases: Sequence[str]) -> pd.Series:
+        """1 is the bagged peer, and 0 is having every site's labels."""
+
+        def by_site(case: str, method: str) -> pd.DataFrame:
+            """(seeds, sites). A record of a single site may hold its scores at the top only."""
+            sites = {
+                seed: entry.get("targets", {"": entry}) for seed, entry in self.entries(suite, case, method).items()
+            }
+            return pd.DataFrame(
+                {seed: [site["log_loss"] for site in sites[seed].values()] for seed in sites}, dtype=float
+            ).T
+
+        ours, bagged, pooled = (
+            mean_of((by_site(case, method) / by_site(case, "unadapted").mean()).mean(axis=1) for case in cases)
+            for method in ("dagan", "bagged", "pooled")
+        )
+        return (ours - pooled.mean()) / (bagged.mean() - pooled.mean())
 
 
 @cache
@@ -80,6 +117,15 @@ def _gap_ratio(losses: list[Any], peers: list[Any], oracles: list[Any]) -> pd.Se
 def mean_of(series: Iterable[pd.Series]) -> pd.Series:
     """The mean for each seed that all of `series` have."""
     return pd.concat(series, axis=1).mean(axis=1, skipna=False).dropna()
+
+
+def worst_case(by_case: Mapping[str, pd.Series]) -> str:
+    """The case with the highest mean."""
+    return str(pd.Series({case: series.mean() for case, series in by_case.items()}).idxmax())
+
+
+def number(value: float, form: str = ".2f") -> str:
+    return NOT_MEASURED if pd.isna(value) else f"{value:{form}}"
 
 
 def figure(series: pd.Series, form: str = ".3f") -> str:

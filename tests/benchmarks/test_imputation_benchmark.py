@@ -3,12 +3,13 @@ import pandas as pd
 import pytest
 from sklearn.impute import KNNImputer
 
-from benchmarks.imputation import report, timing
 from benchmarks.imputation.cases import Case
 from benchmarks.imputation.peers import neighbours
-from benchmarks.records import RESULTS, Key, Records
+from benchmarks.report import imputation
+from benchmarks.report.view import View
+from benchmarks.suites import plan
 
-CASE = Case("load_wine", "mcar", 30)
+CASE = Case.named("load_wine-mcar-30", 0)
 
 
 def test_the_truth_has_no_error_and_the_mean_about_one():
@@ -24,15 +25,8 @@ def test_the_neighbours_are_those_of_knn_imputer():
     pd.testing.assert_frame_equal(neighbours(table, 0), expected, atol=1e-5)
 
 
-def test_the_page_shows_what_the_records_hold():
-    records = Records(RESULTS, [f"imputation_{suite}" for suite in ("text", "tables", "small", "timed")])
-    page = report.PAGE.read_text(encoding="utf-8")
-    assert [name for name, table in report.render(records).items() if table not in page] == []
-
-
-def test_times_are_set_beside_the_peers(tmp_path):
-    records = Records(tmp_path, [])
-    for key, _ in timing.timed():
-        records.values[key] = {"seconds": 2 if key.method == "dagan" else 5, "gigabytes": 1, "machine": "a test"}
-    assert Key(timing.SUITE, timing.MILLION, "dagan", 0) in records.values
-    assert "| **their geometric mean** | 2.0 | 5.0 | 2.5 |" in report.render(records)["timed"]
+def test_times_are_set_beside_the_peers():
+    values = {key: {"seconds": 2 if key.method == "dagan" else 5, "gigabytes": 1} for key in plan(["imputation_timed"])}
+    written = imputation.timed(View(values))
+    assert "| **their geometric mean** | 2.0 | 5.0 | 2.5 |" in written
+    assert "take 2 s and 1.0 GB" in written
