@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 PACKAGES := cli deployments expectations flows tasks
 
 .PHONY: install demo test test-slow lint types benchmark
@@ -11,10 +12,10 @@ demo: .venv/installed
 	$(BIN)/dagan demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: .venv/installed-dev build/imports
 	$(BIN)/ruff check

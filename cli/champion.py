@@ -12,6 +12,7 @@ from dagan.cli.terminal import say, show_table, working
 
 if TYPE_CHECKING:
     from dagan.tasks.config.settings import RunSettings
+    from dagan.tasks.config.workspace import Workspace
     from dagan.tasks.registry.promotion import Change
     from dagan.tasks.registry.registry import Registry, Version
     from dagan.tasks.status import Status
@@ -21,6 +22,7 @@ _MOST_VERSIONS = 15
 
 @taking(scoring_options)
 def predict(
+    workspace: "Workspace",
     settings: "RunSettings",
     file: Annotated[str, Argument(metavar="FILE", help="The rows to score, gaps and all.")],
     out: Annotated[str, Option(metavar="FILE", help="Replaced atomically, in the format that its suffix names.")],
@@ -31,11 +33,10 @@ def predict(
     from dagan.tasks.registry.client import reaching_mlflow
     from dagan.tasks.registry.registry import Registry
     from dagan.tasks.runtime.files import require_inputs
-    from dagan.tasks.runtime.home import Home
 
     require_inputs(file)
-    with working(), reaching_mlflow(Home.current()):
-        scored = score_file(Registry.existing(Home.current(), settings.model), file, out, settings.table)
+    with working(), reaching_mlflow(workspace.home):
+        scored = score_file(Registry.existing(workspace.home, settings.model), file, out, settings.table)
     if as_json:
         print(scored.model_dump_json(indent=2))
     else:
@@ -43,13 +44,12 @@ def predict(
 
 
 @taking(model_options)
-def status(settings: "RunSettings", as_json: Json = False) -> None:
+def status(workspace: "Workspace", settings: "RunSettings", as_json: Json = False) -> None:
     """Show the champion, each version with its reason, the targets, and the batches that were rejected."""
-    from dagan.tasks.runtime.home import Home
     from dagan.tasks.status import status_of
 
     with working():
-        found = status_of(Home.current(), settings.model)
+        found = status_of(workspace.home, settings.model)
     if as_json:
         print(found.model_dump_json(indent=2))
     else:
@@ -58,6 +58,7 @@ def status(settings: "RunSettings", as_json: Json = False) -> None:
 
 @taking(model_options)
 def promote(
+    workspace: "Workspace",
     settings: "RunSettings",
     version: Annotated[int | None, Option(metavar="N", help="Promote this version, whatever the gate said.")] = None,
     as_json: Json = False,
@@ -65,27 +66,28 @@ def promote(
     """Approve the challenger, making it champion."""
     from dagan.tasks.registry import promotion
 
-    _move_champion(settings, lambda registry: promotion.promote(registry, version), as_json)
+    _move_champion(workspace, settings, lambda registry: promotion.promote(registry, version), as_json)
 
 
 @taking(model_options)
-def rollback(settings: "RunSettings", as_json: Json = False) -> None:
+def rollback(workspace: "Workspace", settings: "RunSettings", as_json: Json = False) -> None:
     """Restore the previous champion. Later runs on the same data do not undo it."""
     from dagan.tasks.registry import promotion
 
-    _move_champion(settings, promotion.roll_back, as_json)
+    _move_champion(workspace, settings, promotion.roll_back, as_json)
 
 
-def _move_champion(settings: "RunSettings", move: "Callable[[Registry], Change]", as_json: bool) -> None:
-    from dagan.deployments.session import announcing
+def _move_champion(
+    workspace: "Workspace", settings: "RunSettings", move: "Callable[[Registry], Change]", as_json: bool
+) -> None:
+    from dagan.deployments.session import emitting_events
     from dagan.tasks.registry.client import reaching_mlflow
     from dagan.tasks.registry.registry import Registry
-    from dagan.tasks.runtime.home import Home
 
-    home = Home.current()
+    home = workspace.home
     with working(), reaching_mlflow(home):
         registry = Registry.existing(home, settings.model)
-        with announcing(home):
+        with emitting_events(home):
             change = move(registry)
     if as_json:
         print(change.model_dump_json(indent=2))

@@ -1,58 +1,60 @@
 """`dagan demo`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from dagan.cli.options import load_settings
-from dagan.cli.stages import run_flow, show_result
+from dagan.cli.options import home_options, taking
+from dagan.cli.stages import flows_ready, show_result
 from dagan.cli.terminal import say, show_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dagan.tasks.config.workspace import Workspace
     from dagan.tasks.registry.user_model import UserModel
     from dagan_core.scoring.model import Model
 
 _NAME = "demo"
 
 
+@taking(home_options)
 def demo(
-    home: Annotated[Path | None, Option(metavar="DIR", help="Default: $DAGAN_HOME, or ./.dagan.")] = None,
+    workspace: "Workspace",
+    _: object,
     rows: Annotated[int, Option(metavar="N", min=200, help="Patients at each site.")] = 3000,
     effort: Annotated[Literal["fast", "default", "best"], Option(help="As for `dagan run`.")] = "default",
 ) -> None:
     """Simulate a research hospital and three clinics, run the real flow, and show the true accuracy it gained."""
-    from dagan.tasks.config.file import resolved
     from dagan.tasks.config.settings import RunSettings
     from dagan.tasks.registry.loading import RegisteredVersion
     from dagan.tasks.registry.registry import Registry
-    from dagan.tasks.runtime.home import Home
     from dagan_core.synthetic.simulation import simulate_hospitals
     from dagan_core.tables.writing import write_table
 
-    load_settings(home, None)
-    Home.current().prepare()
-    hospitals, folder = simulate_hospitals(rows), Home.current().folder(_NAME)
+    workspace.home.prepare()
+    hospitals, folder = simulate_hospitals(rows), workspace.home.folder(_NAME)
     write_table(hospitals.source, folder / "source.csv")
     for name, target in hospitals.targets.items():
         write_table(target, folder / f"{name}.csv")
     say(f"Simulated a research hospital with labels, and three clinics with other gaps and no labels, in {folder}\n")
 
-    settings = {
+    values = {
         "source": str(folder / "source.csv"),
         "label": hospitals.label,
         "targets": {name: str(folder / f"{name}.csv") for name in hospitals.targets},
         "name": _NAME,
         "training": {"effort": effort},
     }
-    with run_flow("retrain", resolved(RunSettings.model_validate(settings))) as result:
+    settings = workspace.resolve(RunSettings.model_validate(values))
+    with flows_ready(workspace, settings, registering=True):
+        from dagan.flows.retrain import retrain
         from dagan_core.scoring.model import Model
 
-        show_result(result)
+        result = retrain(settings)
         before = result.unadapted.load(Model.load)
-    after = RegisteredVersion.of(Registry(Home.current(), _NAME), result.version).load(hospitals.source.head)
+    show_result(result)
+    after = RegisteredVersion.of(Registry(workspace.home, _NAME), result.version).load(hospitals.source.head)
     scores = []
     for name, test in hospitals.tests.items():
         (accuracy, loss), (new_accuracy, new_loss) = (_truth(model, test, hospitals.label) for model in (before, after))

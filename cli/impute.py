@@ -8,13 +8,16 @@ from dagan.cli.options import Json, table_options, taking
 from dagan.cli.terminal import say, show_table, working
 
 if TYPE_CHECKING:
-    from dagan.tasks.impute.result import Imputed, ImputeSettings
-    from dagan_core.tables.settings import TableSettings
+    from dagan.tasks.config.settings import RunSettings
+    from dagan.tasks.config.workspace import Workspace
+    from dagan.tasks.impute.result import Imputed
+    from dagan.tasks.config.impute_settings import ImputeSettings
 
 
 @taking(table_options)
 def impute(
-    table: "TableSettings",
+    workspace: "Workspace",
+    configured: "RunSettings",
     file: Annotated[str, Argument(metavar="FILE", help="The table with gaps.")],
     out: Annotated[str, Option(metavar="FILE", help="Replaced atomically, in the format that its suffix names.")],
     columns: Annotated[
@@ -48,8 +51,9 @@ def impute(
 
     Example: dagan impute products.csv --out filled.csv --column color --min-precision 0.95
     """
-    from dagan.tasks.config.file import checked
-    from dagan.tasks.impute.result import ImputerSettings, ImputeSettings
+    from dagan_core.settings import checked
+    from dagan.tasks.config.impute_settings import ImputeSettings
+    from dagan_core.imputation.settings import ImputerSettings
     from dagan.tasks.runtime.files import require_inputs
     from dagan_core.tables.writing import check_writable
 
@@ -57,11 +61,11 @@ def impute(
     tuning = {"correct_label_shift": correct_label_shift, "effort": effort, "time_limit": time_limit}
     places = {"file": file, "out": out, "train": train or "", "name": name or ""}
     imputer = checked(ImputerSettings, chosen | tuning)
-    settings = checked(ImputeSettings, places | {"imputer": imputer, "table": table}).anchored()
+    settings = checked(ImputeSettings, places | {"imputer": imputer, "table": configured.table}).anchored()
     require_inputs(settings.file, settings.train)
     check_writable(settings.out)
     with working():
-        result = _run_flow(settings) if register else _fill_only(settings)
+        result = _run_flow(workspace, settings) if register else _fill_only(settings)
     if as_json:
         print(result.model_dump_json(indent=2))
         return
@@ -75,19 +79,15 @@ def impute(
         say(f"The imputer is registered as models:/{result.name}/{result.version}")
 
 
-def _run_flow(settings: "ImputeSettings") -> "Imputed":
-    from dagan.deployments.session import prefect_session
-    from dagan.tasks.cache.eviction import using_cache
-    from dagan.tasks.runtime.home import Home
+def _run_flow(workspace: "Workspace", settings: "ImputeSettings") -> "Imputed":
+    from dagan.deployments.session import flow_session
 
-    def meanwhile() -> None:
-        from dagan.flows.impute import validate_ahead
+    with flow_session(workspace) as wait_for_server:
+        from dagan.flows.impute import impute, validate_ahead
+        from dagan.tasks.cache.store import Store
 
-        validate_ahead(settings)
-
-    with using_cache(Home.current()), prefect_session(Home.current(), meanwhile):
-        from dagan.flows.impute import impute
-
+        validate_ahead(Store(workspace.store_url), settings)
+        wait_for_server()
         return impute(settings)
 
 

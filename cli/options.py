@@ -1,7 +1,6 @@
 """The options that several commands share."""
 
 import inspect
-import os
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -9,13 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
+from dagan.cli.failures import exit_statuses
 from dagan_core.scoring.errors import InputError
 
 if TYPE_CHECKING:
     from dagan.tasks.config.settings import RunSettings
-    from dagan_core.tables.settings import TableSettings
+    from dagan.tasks.config.workspace import Workspace
 
 Command = Callable[..., None]
+Loaded = tuple["Workspace", "RunSettings"]
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
 _Name = Annotated[str | None, Option(metavar="MODEL", help="The registered model. Default: the label's name.")]
@@ -40,18 +41,27 @@ _Types = Annotated[
 _Missing = Annotated[
     list[str] | None, Option(metavar="VALUE", help="A value that means a gap, such as -999.", rich_help_panel=_TABLES)
 ]
+_Id = Annotated[
+    str | None, Option("--id", metavar="COLUMN", help="Names each row. Not a feature.", rich_help_panel=_TABLES)
+]
+_Group = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Names the person, whose rows then stay together.", rich_help_panel=_TABLES),
+]
 
 
-def taking(provider: Callable[..., Any]) -> Callable[[Command], Command]:
-    """Give a command the options of `provider`, whose result it receives as its first argument."""
+def taking(provider: Callable[..., Loaded]) -> Callable[[Command], Command]:
+    """Give a command the options of `provider`, whose workspace and settings it receives as its first arguments."""
     shared = inspect.signature(provider).parameters
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_options(**options: Any) -> None:
-            command(provider(**{name: options.pop(name) for name in shared}), **options)
+            workspace, settings = provider(**{name: options.pop(name) for name in shared})
+            with exit_statuses(workspace.home):
+                command(workspace, settings, **options)
 
-        own = list(inspect.signature(command).parameters.values())[1:]
+        own = list(inspect.signature(command).parameters.values())[2:]
         parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
         with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with_options.__annotations__ = {each.name: each.annotation for each in parameters}
@@ -60,15 +70,15 @@ def taking(provider: Callable[..., Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-def home_options(home: _Home = None, config: _Config = None) -> None:
-    load_settings(home, config)
+def home_options(home: _Home = None, config: _Config = None) -> Loaded:
+    return load_settings(home, config)
 
 
 def model_options(
     name: _Which = None,
     home: _Home = None,
     config: _Config = None,
-) -> "RunSettings":
+) -> Loaded:
     return load_settings(home, config, name=name)
 
 
@@ -77,19 +87,21 @@ def scoring_options(
     home: _Home = None,
     config: _Config = None,
     encoding: _Encoding = None,
-) -> "RunSettings":
+) -> Loaded:
     return load_settings(home, config, name=name, table={"encoding": encoding})
 
 
 def table_options(
     home: _Home = None,
     config: _Config = None,
+    row_id: _Id = None,
+    group: _Group = None,
     ignore: _Ignore = None,
     types: _Types = None,
     missing: _Missing = None,
     encoding: _Encoding = None,
-) -> "TableSettings":
-    return load_settings(home, config, table=_table(ignore, types, missing, encoding)).table
+) -> Loaded:
+    return load_settings(home, config, table=_table(ignore, types, missing, encoding, id=row_id, group=group))
 
 
 def run_options(
@@ -107,7 +119,7 @@ def run_options(
     ] = None,
     method: Annotated[
         Literal["dagan", "paper"] | None,
-        Option(help="`paper` is the publication as written. Default: dagan.", rich_help_panel=_TRAINING),
+        Option(help="`paper` is the paper's method, as written. Default: dagan.", rich_help_panel=_TRAINING),
     ] = None,
     effort: Annotated[
         Literal["fast", "default", "best"] | None,
@@ -121,19 +133,25 @@ def run_options(
         Literal["auto", "cpu", "cuda"] | None,
         Option(help="`auto` uses a GPU where it is worthwhile.", rich_help_panel=_TRAINING),
     ] = None,
+    row_id: _Id = None,
+    group: _Group = None,
     ignore: _Ignore = None,
     types: _Types = None,
     missing: _Missing = None,
     encoding: _Encoding = None,
+    time: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Dates each row. The latest rows are then held out.", rich_help_panel=_TABLES),
+    ] = None,
     suite: Annotated[
         str | None,
         Option(metavar="FILE", help="An edited expectation suite to check against.", rich_help_panel=_TABLES),
     ] = None,
-) -> "RunSettings":
+) -> Loaded:
     targets = [
         dict(zip(("name", "path"), each.split("=", 1), strict=True)) for each in _pairs(target, "--target NAME=PATH")
     ]
-    return load_settings(
+    workspace, settings = load_settings(
         home,
         config,
         source=source,
@@ -144,29 +162,28 @@ def run_options(
         suite=suite,
         require_approval=require_approval,
         training={"method": method, "effort": effort, "seed": seed, "device": device},
-        table=_table(ignore, types, missing, encoding),
-    ).complete()
+        table=_table(ignore, types, missing, encoding, id=row_id, group=group, time=time),
+    )
+    return workspace, settings.complete()
 
 
-def load_settings(home: Path | None, config: Path | None, **options: Any) -> "RunSettings":
-    """The config file's settings under the options that were given.
+def load_settings(home: Path | None, config: Path | None, **options: Any) -> Loaded:
+    """The workspace, and its config file's settings under the options that were given."""
+    from dagan.tasks.config.workspace import Workspace
 
-    The home and the file go into the environment, where flows and their child processes find them.
-    """
-    from dagan.tasks.config.file import CONFIG_VARIABLE, settings_with
-    from dagan.tasks.runtime.home import HOME_VARIABLE
-
-    for variable, given in ((HOME_VARIABLE, home), (CONFIG_VARIABLE, config)):
-        if path := given or os.environ.get(variable):
-            os.environ[variable] = str(Path(path).expanduser().resolve())
-    return settings_with(_given(options))
+    workspace = Workspace.open(home, config)
+    return workspace, workspace.settings(_given(options))
 
 
 def _table(
-    ignore: list[str] | None, types: list[str] | None, missing: list[str] | None, encoding: str | None
+    ignore: list[str] | None,
+    types: list[str] | None,
+    missing: list[str] | None,
+    encoding: str | None,
+    **roles: str | None,
 ) -> dict[str, Any]:
     kinds = {column: kind for column, _, kind in (each.rpartition("=") for each in _pairs(types, "--type COLUMN=TYPE"))}
-    return {"ignore": ignore or None, "types": kinds or None, "missing": missing or None, "encoding": encoding}
+    return {"ignore": ignore or None, "types": kinds or None, "missing": missing or None, "encoding": encoding, **roles}
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:

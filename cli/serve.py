@@ -10,10 +10,12 @@ from dagan.cli.terminal import say
 
 if TYPE_CHECKING:
     from dagan.tasks.config.settings import RunSettings
+    from dagan.tasks.config.workspace import Workspace
 
 
 @taking(run_options)
 def serve(
+    workspace: "Workspace",
     settings: "RunSettings",
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="Prefect's port; 0 takes a free one.")] = 4200,
     mlflow_port: Annotated[int, Option(metavar="N", min=0, max=65535, help="MLflow's port.")] = 5000,
@@ -25,7 +27,6 @@ def serve(
     If PREFECT_API_URL or MLFLOW_TRACKING_URI names a server, that one is used. Ctrl-C or SIGTERM stops everything.
     """
     from dagan.deployments import serve as service
-    from dagan.tasks.runtime.home import Home
 
     def ready(addresses: service.Addresses) -> None:
         watch = settings.watch
@@ -34,4 +35,4 @@ def serve(
         say(f"Watching {settings.inbox} {schedule} for the model {settings.model}. Ctrl-C stops.")
 
     print("Starting the servers.", file=sys.stderr)
-    service.serve(Home.current(), settings, port, mlflow_port, ready)
+    service.serve(workspace, settings, port, mlflow_port, ready)

@@ -13,26 +13,32 @@ from dagan.cli.terminal import say, show_table, working
 
 if TYPE_CHECKING:
     from dagan.tasks.config.settings import RunSettings
-    from dagan.tasks.report.result import Rejected, RunResult
+    from dagan.tasks.config.workspace import Workspace
+    from dagan.tasks.report.result import RunResult
+    from dagan.tasks.validate.batch_log import Rejected
 
 _MOST_COLUMNS = 30
 
 
 @taking(run_options)
-def run(settings: "RunSettings", as_json: Json = False) -> None:
+def run(workspace: "Workspace", settings: "RunSettings", as_json: Json = False) -> None:
     """Adapt a classifier to the targets' gaps, register it, and promote it if it is better.
 
     Example: dagan run --source train.csv --label outcome --target clinic=clinic.csv
     """
-    with run_flow("retrain", settings) as result:
-        if as_json:
-            print(result.model_dump_json(indent=2))
-        else:
-            show_result(result)
+    with flows_ready(workspace, settings, registering=True):
+        from dagan.flows.retrain import retrain
+
+        result = retrain(settings)
+    if as_json:
+        print(result.model_dump_json(indent=2))
+    else:
+        show_result(result)
 
 
 @taking(run_options)
 def validate(
+    workspace: "Workspace",
     settings: "RunSettings",
     save_suite: Annotated[
         Path | None, Option(metavar="FILE", help="Write the suite as JSON, to edit and pass back with --suite.")
@@ -40,15 +46,23 @@ def validate(
     as_json: Json = False,
 ) -> None:
     """Check each batch against expectations derived from the source."""
-    with run_flow("validate_targets", settings) as inspection:
-        data = inspection.data
+    with flows_ready(workspace, settings):
+        from dagan.flows.retrain import validate_targets
+
+        data = validate_targets(settings)
         if save_suite:
-            from dagan.tasks.runtime.home import replace_text
             from dagan.tasks.validate.batches import SUITE
+            from dagan_core.tables.atomic import replace_text
 
             replace_text(save_suite, data.rules.suite.read(SUITE).decode())
     if as_json:
-        _print_json(data.rejected, batches=[batch.report.model_dump(mode="json") for batch in data.batches])
+        _print_json(
+            data.rejected,
+            batches=[
+                {"target": b.target, "file": b.file.location, "verdict": b.verdict.model_dump(mode="json")}
+                for b in data.batches
+            ],
+        )
         return
     for batch in data.batches:
         verdict = batch.verdict
@@ -61,15 +75,17 @@ def validate(
 
 
 @taking(run_options)
-def profile(settings: "RunSettings", as_json: Json = False) -> None:
+def profile(workspace: "Workspace", settings: "RunSettings", as_json: Json = False) -> None:
     """Show how each target's gaps and values differ from the source's."""
-    with run_flow("profile_targets", settings) as inspection:
+    with flows_ready(workspace, settings):
+        from dagan.flows.retrain import profile_targets
         from dagan_core.profile.results import ShiftProfile
 
-        profiles = {name: entry.result(ShiftProfile) for name, entry in inspection.entries.items()}
+        data, entries = profile_targets(settings)
+        profiles = {name: entry.result(ShiftProfile) for name, entry in entries.items()}
     if as_json:
         targets = {n: p.model_dump(mode="json", exclude={"source_map", "target_map"}) for n, p in profiles.items()}
-        _print_json(inspection.data.rejected, targets=targets)
+        _print_json(data.rejected, targets=targets)
         return
     for name, shift in profiles.items():
         rows = [
@@ -88,11 +104,12 @@ def profile(settings: "RunSettings", as_json: Json = False) -> None:
             say(f"--json shows the other {len(shift.columns) - _MOST_COLUMNS} columns.")
         for block in shift.target_blocks:
             say(f"Missing together in {block.rate:.0%} of rows: {', '.join(block.columns)}")
-    show_rejected(inspection.data.rejected)
+    show_rejected(data.rejected)
 
 
 @taking(run_options)
 def augment(
+    workspace: "Workspace",
     settings: "RunSettings",
     out: Annotated[
         Path | None, Option(metavar="FILE", help="In the format that its suffix names. Default: a file in the home.")
@@ -103,47 +120,43 @@ def augment(
 
     With several targets the table holds one copy of the source for each, named in the column `dagan_target`.
     """
-    from dagan.tasks.runtime.home import Home, slug
+    from dagan.tasks.runtime.home import slug
     from dagan_core.tables.writing import check_writable
 
-    out = out or Home.current().folder("augmented") / f"{slug(settings.model)}.parquet"
+    out = out or workspace.home.folder("augmented") / f"{slug(settings.model)}.parquet"
     check_writable(out)
-    with run_flow("augment_for_targets", settings) as inspection:
+    with flows_ready(workspace, settings):
+        from dagan.flows.retrain import augment_for_targets
         from dagan.tasks.export import export_augmented
 
-        rows, scores = export_augmented(inspection.data.source, inspection.entries, out)
+        data, entries = augment_for_targets(settings)
+        rows, scores = export_augmented(data.source, entries, out)
     if as_json:
         targets = {name: {"two_sample_auc": auc} for name, auc in scores.items()}
-        _print_json(inspection.data.rejected, out=str(out), rows=rows, targets=targets)
+        _print_json(data.rejected, out=str(out), rows=rows, targets=targets)
         return
     say(f"Wrote {rows:,} rows to {out}")
     show_table(["Target", "Two-sample AUC (0.5 is perfect)"], [(name, f"{auc:.3f}") for name, auc in scores.items()])
-    show_rejected(inspection.data.rejected)
+    show_rejected(data.rejected)
 
 
 @contextmanager
-def run_flow(name: str, settings: "RunSettings") -> Iterator[Any]:
-    """Run a flow of `dagan.flows.retrain`, which cannot be imported until a Prefect server has been chosen.
-
-    The cache entries that its result refers to are safe from cleaning until the block ends.
-    """
-    from dagan.deployments.session import prefect_session
-    from dagan.tasks.cache.eviction import using_cache
+def flows_ready(workspace: "Workspace", settings: "RunSettings", registering: bool = False) -> Iterator[None]:
+    """A block in which to import and run a flow. Prefect must not be imported before its server has been chosen."""
+    from dagan.deployments.session import flow_session
     from dagan.tasks.runtime.files import require_inputs
-    from dagan.tasks.runtime.home import Home
-
-    def meanwhile() -> None:
-        from dagan.tasks.validate.run import read_ahead
-
-        read_ahead(settings, registering=name == "retrain")
 
     require_inputs(settings.source, settings.suite, settings.inbox, *(target.path for target in settings.targets))
-    with using_cache(Home.current()):
-        with working(), prefect_session(Home.current(), meanwhile):
-            from dagan.flows import retrain
+    with working(), flow_session(workspace) as wait_for_server:
+        from dagan.tasks.cache.store import Store
+        from dagan.tasks.registry.client import connect
+        from dagan.tasks.validate.read_ahead import read_ahead
 
-            result = getattr(retrain, name)(settings)
-        yield result
+        read_ahead(Store(workspace.store_url), settings)
+        if registering:
+            connect(workspace.home)
+        wait_for_server()
+        yield
 
 
 def show_result(result: "RunResult") -> None:

@@ -14,12 +14,12 @@ from filelock import Timeout
 from dagan.deployments.servers import Child, free_address, mlflow_server, prefect_server, supervised
 from dagan.deployments.session import confirm_reachable, use_own_server
 from dagan.tasks.cache.eviction import using_cache
-from dagan.tasks.config.file import current_config
+from dagan.tasks.cache.store import Store
 from dagan.tasks.config.settings import RunSettings
+from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.registry.client import connect, is_server, tracking_uri, without_password
 from dagan.tasks.runtime.errors import ServiceError
 from dagan.tasks.runtime.files import require_inbox
-from dagan.tasks.runtime.home import Home
 from dagan.tasks.runtime.serving import Serving
 from dagan_core.scoring.errors import InputError
 
@@ -32,10 +32,13 @@ class Addresses:
     mlflow: str
 
 
-def serve(home: Home, settings: RunSettings, port: int, mlflow_port: int, ready: Callable[[Addresses], None]) -> None:
+def serve(
+    workspace: Workspace, settings: RunSettings, port: int, mlflow_port: int, ready: Callable[[Addresses], None]
+) -> None:
     """Run the servers that the user has not supplied, and the deployments, until Ctrl-C or SIGTERM."""
     if not settings.inbox:
         raise InputError("No inbox is named. Give --inbox DIR, or `inbox` in the config file.")
+    home = workspace.home
     home.prepare()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A shell that starts a command in the background tells it to ignore SIGINT.
@@ -50,7 +53,7 @@ def serve(home: Home, settings: RunSettings, port: int, mlflow_port: int, ready:
             prefect_url="" if os.environ.get("PREFECT_API_URL") else free_address(port),
             mlflow_url="" if is_server(tracking_uri(home)) else free_address(mlflow_port),
         )
-        children = [*_start_servers(stack, home, serving, settings), _start_runner(stack, settings)]
+        children = [*_start_servers(stack, workspace, serving, settings), _start_runner(stack, workspace, settings)]
         prefect = serving.prefect_url or without_password(os.environ["PREFECT_API_URL"]).removesuffix("/api")
         ready(Addresses(prefect, serving.mlflow_url or without_password(tracking_uri(home))))
         while True:
@@ -59,14 +62,14 @@ def serve(home: Home, settings: RunSettings, port: int, mlflow_port: int, ready:
                 child.confirm_running()
 
 
-def _start_servers(stack: ExitStack, home: Home, serving: Serving, settings: RunSettings) -> list[Child]:
+def _start_servers(stack: ExitStack, workspace: Workspace, serving: Serving, settings: RunSettings) -> list[Child]:
     """Start those that have an address, check the inputs meanwhile, and tell other commands where they are."""
-    servers = []
+    home, servers = workspace.home, []
     with home.lock("prefect"):
         if serving.prefect_url:
             use_own_server(home, serving.prefect_url)
             servers.append(stack.enter_context(prefect_server(home, serving.prefect_url, temporary=False)))
-        _check_inputs(settings)
+        _check_inputs(workspace, settings)
         connect(home)
         if serving.mlflow_url:
             servers.append(stack.enter_context(mlflow_server(home, serving.mlflow_url)))
@@ -78,25 +81,25 @@ def _start_servers(stack: ExitStack, home: Home, serving: Serving, settings: Run
     return servers
 
 
-def _start_runner(stack: ExitStack, settings: RunSettings) -> Child:
+def _start_runner(stack: ExitStack, workspace: Workspace, settings: RunSettings) -> Child:
     started = Path(stack.enter_context(tempfile.TemporaryDirectory()), "started")
     arguments = ["dagan.deployments.runner", settings.model_dump_json(), str(started)]
     # Failures belong in the service's own log; the rest is in the UI.
-    environment = dict(os.environ) | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR"}
+    environment = dict(os.environ) | workspace.environment | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR"}
     runner = stack.enter_context(supervised("The flow runner", arguments, environment, started.exists, None))
     runner.wait()
     return runner
 
 
-def _check_inputs(settings: RunSettings) -> None:
+def _check_inputs(workspace: Workspace, settings: RunSettings) -> None:
     """Refuse now what would otherwise fail every check of the inbox."""
     from prefect.schedules import Cron
 
-    from dagan.tasks.validate.run import read_source_now
+    from dagan.tasks.validate.read_ahead import read_source_now
 
-    with using_cache(Home.current()):
-        read_source_now(settings)
-    if estimator := current_config().estimator:
+    with using_cache(workspace):
+        read_source_now(Store(workspace.store_url), settings)
+    if estimator := workspace.config.estimator:
         estimator.build()
     if settings.watch.cron:
         try:

@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from dagan.deployments.servers import LOOPBACK, free_address, prefect_server
+from dagan.tasks.cache.eviction import using_cache
 from dagan.tasks.config.privacy import OWN_SERVER_VARIABLE
+from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.registry.client import without_password
 from dagan.tasks.runtime import progress
 from dagan.tasks.runtime.errors import ServiceError
@@ -35,28 +37,35 @@ def join_running_server(home: Home) -> bool:
 
 
 @contextmanager
-def prefect_session(home: Home, meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
-    """A block in which flows can run. `meanwhile` is called while a temporary server starts."""
-    home.prepare()
-    with ExitStack() as stack:
-        with progress.step("Start up"):
-            if join_running_server(home):
-                confirm_reachable()
-                meanwhile()
-            else:
-                url = free_address()
-                use_own_server(home, url)
-                # Two servers that start at once would race on the database's migrations.
-                with home.lock("prefect"):
-                    server = stack.enter_context(prefect_server(home, url, temporary=True))
-                    meanwhile()
-                    server.wait()
-        stack.callback(flush_to_server)
-        yield
+def flow_session(workspace: Workspace) -> Iterator[Callable[[], None]]:
+    """A block in which flows use the workspace, and the cache keeps their results.
+
+    A temporary server starts in the background. Call the function that is yielded, which waits for it, before a flow.
+    """
+    home = workspace.home
+    with using_cache(workspace), workspace.handed_to_flows(), ExitStack() as running, ExitStack() as starting:
+        starting.enter_context(progress.step("Start up"))
+        server = None
+        if join_running_server(home):
+            confirm_reachable()
+        else:
+            url = free_address()
+            use_own_server(home, url)
+            # Two servers that start at once would race on the database's migrations.
+            starting.enter_context(home.lock("prefect"))
+            server = running.enter_context(prefect_server(home, url, temporary=True))
+
+        def wait() -> None:
+            if server:
+                server.wait()
+            starting.close()
+            running.callback(flush_to_server)
+
+        yield wait
 
 
 @contextmanager
-def announcing(home: Home) -> Iterator[None]:
+def emitting_events(home: Home) -> Iterator[None]:
     """A block whose events reach a running Prefect server. With none running, no automation could hear them."""
     if not join_running_server(home):
         os.environ["PREFECT_HOME"] = str(home.folder("prefect"))

@@ -3,16 +3,16 @@
 from prefect import flow
 
 from dagan.flows.execution.failure import emit_failure
-from dagan.tasks.config.file import settings_with
-from dagan.tasks.config.privacy import rows_must_stay, withholding_cells
+from dagan.tasks.config.privacy import withholding_cells
+from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.predict import Scored, score_file
 from dagan.tasks.registry import promotion
 from dagan.tasks.registry.client import reaching_mlflow
 from dagan.tasks.registry.promotion import Change
 from dagan.tasks.registry.registry import Registry
 from dagan.tasks.registry.tracking import TrackedRun, tracked_run
-from dagan.tasks.runtime.artifacts import show
-from dagan.tasks.runtime.home import Home
+from dagan.tasks.runtime.events import show
+from dagan.tasks.runtime.markdown import escape_markdown
 
 
 @flow(name="score-batch", on_failure=[emit_failure], on_crashed=[emit_failure])
@@ -24,11 +24,10 @@ def score_batch(file: str, out: str, name: str = "") -> Scored:
         out: Where to write its rows with their predictions. The suffix names the format: .csv, .parquet, .xlsx.
         name: The registered model. It may be empty if there is only one.
     """
-    from dagan.tasks.report import escape_markdown
-
-    registry = _registry(name)
-    with tracked_run(registry.home, registry.name) as run, withholding_cells(rows_must_stay(), "Score"):
-        scored = score_file(registry, file, out, settings_with({}).table)
+    workspace = Workspace.of_flow()
+    registry = _registry(workspace, name)
+    with tracked_run(registry.home, registry.name) as run, withholding_cells(workspace.rows_must_stay, "Score"):
+        scored = score_file(registry, file, out, workspace.config.table)
         run.log({"file": file, "out": out, "version": scored.version}, {"rows": scored.rows})
     shares = [f"| {escape_markdown(label)} | {rows:,} |" for label, rows in scored.predicted.items()]
     summary = [escape_markdown(scored.headline), "", "| Prediction | Rows |", "|---|--:|", *shares]
@@ -44,7 +43,7 @@ def promote(name: str = "", version: int = 0) -> Change:
         name: The registered model. It may be empty if there is only one.
         version: Another version to make champion, whatever the gate said of it. 0 means the challenger.
     """
-    registry = _registry(name)
+    registry = _registry(Workspace.of_flow(), name)
     with tracked_run(registry.home, registry.name) as run:
         return _recorded(run, promotion.promote(registry, version or None))
 
@@ -56,19 +55,17 @@ def roll_back(name: str = "") -> Change:
     Args:
         name: The registered model. It may be empty if there is only one.
     """
-    registry = _registry(name)
+    registry = _registry(Workspace.of_flow(), name)
     with tracked_run(registry.home, registry.name) as run:
         return _recorded(run, promotion.roll_back(registry))
 
 
-def _registry(name: str) -> Registry:
-    with reaching_mlflow(Home.current()):
-        return Registry.existing(Home.current(), name or settings_with({}).model)
+def _registry(workspace: Workspace, name: str) -> Registry:
+    with reaching_mlflow(workspace.home):
+        return Registry.existing(workspace.home, name or workspace.config.model)
 
 
 def _recorded(run: TrackedRun, change: Change) -> Change:
-    from dagan.tasks.report import escape_markdown
-
     run.log({"champion": change.champion, "previous": change.previous})
     show(change.name, "champion", escape_markdown(change.headline))
     return change

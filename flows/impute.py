@@ -4,15 +4,16 @@ from prefect import flow
 
 from dagan.flows.execution.failure import emit_failure
 from dagan.flows.execution.run_lock import run_lock
-from dagan.tasks.config.file import current_store
-from dagan.tasks.config.privacy import rows_must_stay, withholding_cells
+from dagan.tasks.cache.store import Store
+from dagan.tasks.config.privacy import withholding_cells
+from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.impute.register import record_run, register_imputer
-from dagan.tasks.impute.result import Imputed, ImputeSettings, Quality
+from dagan.tasks.impute.result import Imputed, Quality
+from dagan.tasks.config.impute_settings import ImputeSettings
 from dagan.tasks.impute.stages import Notes, evaluate_imputer, fill, fit_imputer, load_imputer, validate_table
 from dagan.tasks.registry.registry import Registry
 from dagan.tasks.registry.tracking import tracked_run
 from dagan.tasks.runtime.files import InputFile, require_inputs
-from dagan.tasks.runtime.home import Home
 from dagan_core.tables.reading import read_table
 from dagan_core.tables.writing import check_writable, write_table
 
@@ -20,17 +21,16 @@ from dagan_core.tables.writing import check_writable, write_table
 @flow(name="impute", on_failure=[emit_failure], on_crashed=[emit_failure])
 def impute(settings: ImputeSettings) -> Imputed:
     """Validate a table, fit and evaluate an imputer, fill the table's gaps, and register the imputer."""
-    settings, home = settings.anchored(), Home.current()
+    settings, workspace = settings.anchored(), Workspace.of_flow()
     require_inputs(settings.file, settings.train)
     check_writable(settings.out)
     file, train = InputFile.at(settings.file), InputFile.at(settings.train or settings.file)
-    with withholding_cells(rows_must_stay(), "Impute"):
-        with run_lock(home, settings.model), tracked_run(home, settings.model) as run:
-            registry = Registry(home, settings.model)
-            registry.require_kind("imputer")
-            validated = validate_table(file, train, settings.imputer, settings.table)
-            fitted = fit_imputer(train, settings.imputer, settings.table)
-            quality = evaluate_imputer(fitted).result(Quality)
+    with withholding_cells(workspace.rows_must_stay, "Impute"):
+        with run_lock(workspace, settings.model), tracked_run(workspace.home, settings.model) as run:
+            registry = Registry.of_kind(workspace.home, settings.model, "imputer")
+            validated = validate_table(workspace, file, train, settings.imputer, settings.table)
+            fitted = fit_imputer(workspace, train, settings.imputer, settings.table)
+            quality = evaluate_imputer(workspace, fitted).result(Quality)
             notes = [*validated.result(Notes).notes, *fitted.result(Notes).notes]
             rows = read_table(file.location, settings.table)
             filled, result = fill(load_imputer(fitted), quality, rows, file.location, settings.out, notes)
@@ -42,9 +42,9 @@ def impute(settings: ImputeSettings) -> Imputed:
     return result
 
 
-def validate_ahead(settings: ImputeSettings) -> None:
+def validate_ahead(store: Store, settings: ImputeSettings) -> None:
     """Validate outside the flow, so that a bad request is refused without waiting for a server."""
     files = InputFile.at(settings.file), InputFile.at(settings.train or settings.file)
-    store, inputs = current_store(), (*files, settings.imputer, settings.table)
+    inputs = *files, settings.imputer, settings.table
     if not validate_table.stored(store, *inputs):
         validate_table.compute(store, *inputs)

@@ -1,80 +1,87 @@
-"""The flow that retrains on demand, and those that stop after one of its stages."""
+"""The pipeline: the flow that retrains on demand, and those that stop after one of its stages."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from prefect import flow
 
-from dagan.flows.adaptation import adapt, start_augmenting, start_generators, start_profiles
 from dagan.flows.execution.failure import emit_failure
 from dagan.flows.execution.run_lock import run_lock
 from dagan.flows.execution.task_runner import task_runner
+from dagan.tasks.augment import augment
 from dagan.tasks.cache.stage import finished
 from dagan.tasks.cache.store import Entry
-from dagan.tasks.config.file import resolved
 from dagan.tasks.config.settings import FROM_CONFIG, RunSettings
-from dagan.tasks.inbox.plan import InboxPlan, note_training, scan_inbox
-from dagan.tasks.inbox.scan import scan_whole_files
+from dagan.tasks.config.workspace import Workspace
+from dagan.tasks.evaluate import evaluate
+from dagan.tasks.inbox.plan import InboxPlan, note_training, plan_on_demand
+from dagan.tasks.profile import profile
+from dagan.tasks.register import register
+from dagan.tasks.registry.registry import Registry
+from dagan.tasks.registry.tracking import tracked_run
+from dagan.tasks.report.publish import Results, report
 from dagan.tasks.report.result import RunResult
-from dagan.tasks.runtime.home import Home
-from dagan.tasks.validate.run import Validated, named_files, validate
-from dagan_core.scoring.errors import InputError
-
-
-@dataclass(frozen=True)
-class Inspection:
-    """The validated inputs, and each target's entry from the stage at which a flow stopped."""
-
-    data: Validated
-    entries: dict[str, Entry]
+from dagan.tasks.retrain import fit_unadapted, retrain_models
+from dagan.tasks.train_generators import train_generators
+from dagan.tasks.validate.run import Checked, Validated, check, validate
 
 
 @flow(name="retrain", task_runner=task_runner(), on_failure=[emit_failure], on_crashed=[emit_failure])
 def retrain(settings: RunSettings = FROM_CONFIG) -> RunResult:
     """Adapt the classifier to the targets' gaps and register it. It becomes champion only if it is better."""
-    settings = resolved(settings)
-    with run_lock(Home.current(), settings.model):
-        data, plan = _gather(settings)
-        result = adapt(settings, data, causes=[])
-        if plan:
-            note_training(settings, plan, data)
-        return result
+    with _on_demand(settings) as (workspace, settings, plan):
+        return run_stages(workspace, settings, plan)
+
+
+def run_stages(workspace: Workspace, settings: RunSettings, plan: InboxPlan) -> RunResult:
+    """Every stage, in order. Those for each target start at once, and later ones wait for what they need."""
+    data = validate(workspace, settings, plan.files, plan.rules)
+    with tracked_run(workspace.home, settings.model) as run:
+        registry = Registry.of_kind(workspace.home, settings.model, "classifier")
+        profiles = profile(data)
+        generators = train_generators(data, settings.training)
+        unadapted = fit_unadapted(data, settings.training)
+        augmented = augment(data, generators, settings.training)
+        models = retrain_models(data, generators, augmented, unadapted, settings.training)
+        with registry.lock():
+            comparison = evaluate(data, augmented, models, registry, settings.training.seed)
+            registration = register(registry, run, models.candidate, comparison, settings, workspace.config.estimator)
+        results = Results(data, profiles, generators, augmented, models, comparison, registration, plan.causes)
+        result = report(run, settings, results)
+    note_training(settings, plan, data)
+    return result
 
 
 @flow(name="validate", task_runner=task_runner())
-def validate_targets(settings: RunSettings) -> Inspection:
+def validate_targets(settings: RunSettings) -> Checked:
     """Check every batch against the source's expectation suite."""
-    settings = resolved(settings)
-    with run_lock(Home.current(), settings.model):
-        data, _ = _gather(settings)
-        return Inspection(data, {})
+    with _on_demand(settings) as (workspace, settings, plan):
+        return check(workspace, settings, plan.files, plan.rules)
 
 
 @flow(name="profile", task_runner=task_runner())
-def profile_targets(settings: RunSettings) -> Inspection:
+def profile_targets(settings: RunSettings) -> tuple[Validated, dict[str, Entry]]:
     """Describe how each target's gaps differ from the source's."""
-    settings = resolved(settings)
-    with run_lock(Home.current(), settings.model):
-        data, _ = _gather(settings)
-        return Inspection(data, finished(start_profiles(data)))
+    with _on_demand(settings) as (workspace, settings, plan):
+        data = validate(workspace, settings, plan.files, plan.rules)
+        return data, finished(profile(data))
 
 
 @flow(name="augment", task_runner=task_runner())
-def augment_for_targets(settings: RunSettings) -> Inspection:
+def augment_for_targets(settings: RunSettings) -> tuple[Validated, dict[str, Entry]]:
     """Train each target's generators, and re-mask the source like it."""
-    settings = resolved(settings)
-    with run_lock(Home.current(), settings.model):
-        data, _ = _gather(settings)
-        training = start_generators(data, settings.training)
-        augmenting = start_augmenting(data, training, settings.training)
-        finished(training)
-        return Inspection(data, finished(augmenting))
+    with _on_demand(settings) as (workspace, settings, plan):
+        data = validate(workspace, settings, plan.files, plan.rules)
+        generators = train_generators(data, settings.training)
+        augmented = augment(data, generators, settings.training)
+        finished(generators)  # so that a failure there is the error that is raised
+        return data, finished(augmented)
 
 
-def _gather(settings: RunSettings) -> tuple[Validated, InboxPlan | None]:
-    if not settings.inbox:
-        return validate(settings, named_files(settings)), None
-    listing = scan_whole_files(settings)
-    if listing is None:
-        raise InputError(f"{settings.source}, or another input, is still being written. Run again when it is whole.")
-    plan = scan_inbox(settings, listing, on_demand=True)
-    return validate(settings, plan.files, plan.rules), plan
+@contextmanager
+def _on_demand(settings: RunSettings) -> Iterator[tuple[Workspace, RunSettings, InboxPlan]]:
+    """A block in which this is the model's only run, with its complete settings and the files that it is to use."""
+    workspace = Workspace.of_flow()
+    settings = workspace.resolve(settings)
+    with run_lock(workspace, settings.model):
+        yield workspace, settings, plan_on_demand(workspace, settings)

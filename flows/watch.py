@@ -10,19 +10,17 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runtime import deployment, flow_run
 from prefect.states import Completed
 
-from dagan.flows.adaptation import adapt
 from dagan.flows.execution.failure import emit_failure
 from dagan.flows.execution.run_lock import run_lock
 from dagan.flows.execution.task_runner import task_runner
-from dagan.tasks.config.file import current_config, resolved
+from dagan.flows.retrain import run_stages
 from dagan.tasks.config.settings import FROM_CONFIG, RunSettings
-from dagan.tasks.inbox.plan import InboxPlan, note_training, scan_inbox
-from dagan.tasks.inbox.scan import Listing, scan, scan_whole_files
+from dagan.tasks.config.workspace import Workspace
+from dagan.tasks.inbox.plan import InboxPlan, scan_inbox
+from dagan.tasks.inbox.scan import Listing, list_inbox, list_whole_files
 from dagan.tasks.inbox.state import InboxState
-from dagan.tasks.runtime.artifacts import show
-from dagan.tasks.runtime.events import emit
-from dagan.tasks.runtime.home import Home
-from dagan.tasks.validate.run import validate
+from dagan.tasks.runtime.events import emit, show
+from dagan.tasks.runtime.markdown import escape_markdown
 
 IDLE, CHECKED, RETRAINED = "Idle", "Checked", "Retrained"
 
@@ -38,62 +36,58 @@ IDLE, CHECKED, RETRAINED = "Idle", "Checked", "Retrained"
 def watch_inbox(settings: RunSettings = FROM_CONFIG) -> State:
     """Check the inbox's new batches. Retrain for a new target, new labels, a shift, or another source or settings."""
     _delete_idle_runs()
-    if not (settings.inbox or current_config().inbox):
+    workspace = Workspace.of_flow()
+    if not (settings.inbox or workspace.config.inbox):
         return Completed(name=IDLE, message="No inbox is set, in the parameters or in the config file.")
-    settings = resolved(settings)
+    settings = workspace.resolve(settings)
     ending: State = Completed(name=IDLE, message="Nothing is new.")
     # A check that finds the lock taken can leave, because the holder looks again after releasing it.
-    while _has_news(settings):
-        lock = Home.current().lock("watch", settings.model)
+    while _has_news(workspace, settings):
+        lock = workspace.home.lock("watch", settings.model)
         try:
             lock.acquire(blocking=False)
         except Timeout:
             return Completed(name=IDLE, message="Another check is at work.") if ending.name == IDLE else ending
         try:
-            listing = scan_whole_files(settings)
-            if listing is None or listing.fingerprint == _state(settings).checked:
+            listing = list_whole_files(workspace, settings)
+            if listing is None or listing.fingerprint == _state(workspace, settings).checked:
                 break
-            outcome = _deal_with(settings, listing)
+            outcome = _check(workspace, settings, listing)
         finally:
             lock.release()
         ending = ending if ending.name == RETRAINED and outcome.name != RETRAINED else outcome
-    _announce_silence(settings)
+    _emit_silence(workspace, settings)
     return ending
 
 
-def _has_news(settings: RunSettings) -> bool:
-    state, fingerprint = _state(settings), scan(settings).fingerprint
+def _has_news(workspace: Workspace, settings: RunSettings) -> bool:
+    state, fingerprint = _state(workspace, settings), list_inbox(workspace, settings).fingerprint
     is_retry = flow_run.run_count > 1
     return fingerprint != state.checked and (is_retry or not state.is_pausing(fingerprint))
 
 
-def _deal_with(settings: RunSettings, listing: Listing) -> State:
-    home = Home.current()
+def _check(workspace: Workspace, settings: RunSettings, listing: Listing) -> State:
+    home = workspace.home
     succeeded = False
     try:
-        with run_lock(home, settings.model):
-            plan = scan_inbox(settings, listing)
-            outcome = _train(settings, plan) if plan.causes else _report_check(settings, plan)
+        with run_lock(workspace, settings.model):
+            plan = scan_inbox(workspace, settings, listing)
+            outcome = _train(workspace, settings, plan) if plan.causes else _report_check(settings, plan)
         succeeded = True
         return outcome
     finally:
         with home.lock("run", settings.model):
-            state = _state(settings)
+            state = _state(workspace, settings)
             (state.note_success if succeeded else state.note_failure)(listing.fingerprint)
             state.write(home.records(settings.model))
 
 
-def _train(settings: RunSettings, plan: InboxPlan) -> State:
+def _train(workspace: Workspace, settings: RunSettings, plan: InboxPlan) -> State:
     get_run_logger().info("Retraining. %s.", "; ".join(plan.causes))
-    data = validate(settings, plan.files, plan.rules)
-    result = adapt(settings, data, plan.causes)
-    note_training(settings, plan, data)
-    return Completed(name=RETRAINED, message=result.headline)
+    return Completed(name=RETRAINED, message=run_stages(workspace, settings, plan).headline)
 
 
 def _report_check(settings: RunSettings, plan: InboxPlan) -> State:
-    from dagan.tasks.report import escape_markdown
-
     if not plan.news:
         return Completed(name=IDLE, message="No batch is new.")
     rejected = sum(not batch.accepted for batch in plan.news)
@@ -107,10 +101,10 @@ def _report_check(settings: RunSettings, plan: InboxPlan) -> State:
     return Completed(name=CHECKED, message=message)
 
 
-def _announce_silence(settings: RunSettings) -> None:
-    home, hours = Home.current(), settings.watch.silent_after_hours
+def _emit_silence(workspace: Workspace, settings: RunSettings) -> None:
+    home, hours = workspace.home, settings.watch.silent_after_hours
     with suppress(Timeout), home.lock("run", settings.model).acquire(blocking=False):
-        state = _state(settings)
+        state = _state(workspace, settings)
         if names := state.newly_silent(hours):
             for name in names:
                 emit("target.silent", settings.model, target=name, last_batch=str(state.targets[name].last_arrival))
@@ -130,5 +124,5 @@ def _delete_idle_runs() -> None:
                 client.delete_flow_run(run.id)
 
 
-def _state(settings: RunSettings) -> InboxState:
-    return InboxState.read(Home.current().records(settings.model))
+def _state(workspace: Workspace, settings: RunSettings) -> InboxState:
+    return InboxState.read(workspace.home.records(settings.model))

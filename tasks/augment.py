@@ -2,13 +2,23 @@
 
 from pathlib import Path
 
-from dagan.tasks.cache.stage import stage
+from dagan.tasks.cache.stage import Pending, stage
 from dagan.tasks.cache.store import Entry
+from dagan.tasks.train_generators import GENERATOR_SETTINGS
+from dagan.tasks.validate.run import Validated
 from dagan_core.profile.results import MissingnessMap
 from dagan_core.settings import MethodSettings
 
 
-@stage("Augment")
+def augment(data: Validated, generators: dict[str, Pending], settings: MethodSettings) -> dict[str, Pending]:
+    """Start augmenting the source for each target, as soon as its generators are trained."""
+    return {
+        name: augment_source.submit(data.workspace, generators[name], data.source, rows, settings, about=name)
+        for name, rows in data.features.items()
+    }
+
+
+@stage("Augment", reads=GENERATOR_SETTINGS)
 def augment_source(
     folder: Path, generators: Entry, source: Entry, target: Entry, settings: MethodSettings
 ) -> MissingnessMap:

@@ -2,9 +2,18 @@
 
 from pathlib import Path
 
-from dagan.tasks.cache.stage import stage
+from dagan.tasks.cache.stage import Pending, stage
 from dagan.tasks.cache.store import Entry
+from dagan.tasks.validate.run import Validated
 from dagan_core.profile.results import ShiftProfile
+
+
+def profile(data: Validated) -> dict[str, Pending]:
+    """Start profiling each target."""
+    return {
+        name: profile_target.submit(data.workspace, data.source, rows, about=name)
+        for name, rows in data.features.items()
+    }
 
 
 @stage("Profile")

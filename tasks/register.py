@@ -9,14 +9,15 @@ from prefect.cache_policies import NO_CACHE
 from dagan.tasks.cache.store import Entry
 from dagan.tasks.config.estimator import EstimatorSettings
 from dagan.tasks.config.settings import RunSettings
-from dagan.tasks.registry.loading import RegisteredVersion
+from dagan.tasks.evaluate import Comparison
 from dagan.tasks.registry.packaging import packaged_classifier
 from dagan.tasks.registry.promotion import hold_for_approval, set_champion
 from dagan.tasks.registry.registry import Registry, Version
 from dagan.tasks.registry.tracking import TrackedRun
 from dagan.tasks.runtime import progress
+from dagan.tasks.runtime.markdown import escape_markdown
 from dagan_core.evaluation.gate import decide
-from dagan_core.evaluation.results import Decision, Evaluation
+from dagan_core.evaluation.results import Decision
 
 
 @dataclass(frozen=True)
@@ -29,30 +30,21 @@ class Registration:
     repeated: bool
 
 
-def incumbent_of(registry: Registry, candidate: Entry) -> RegisteredVersion | None:
-    """The version to beat: the champion, or for a candidate whose place is settled, the one it was judged against."""
-    known = registry.find(candidate.identity)
-    rival = known.compared_with if known and _is_settled(registry, known) else registry.get_alias("champion")
-    exists = any(version.version == rival for version in registry.versions())
-    return RegisteredVersion.of(registry, rival) if rival is not None and exists else None
-
-
 @task(name="register", task_run_name="Register", cache_policy=NO_CACHE, persist_result=False)
 def register(
     registry: Registry,
     run: TrackedRun,
     candidate: Entry,
-    evaluation: Entry,
-    rival: RegisteredVersion | None,
+    comparison: Comparison,
     settings: RunSettings,
     estimator: EstimatorSettings | None,
 ) -> Registration:
     """Register the candidate unless it is there, and move the champion if the gate says better."""
-    known, compared_with = registry.find(candidate.identity), rival.version if rival else None
-    if known and _is_settled(registry, known):
+    known, scores = registry.find(candidate.identity), comparison.scores
+    compared_with = comparison.incumbent.version if comparison.incumbent else None
+    if known and registry.is_settled(known):
         return Registration(known, _standing(registry, known), compared_with, repeated=True)
 
-    scores = evaluation.result(Evaluation)
     verdict = decide(scores, settings.gate)
     tags = {"outcome": verdict.outcome, "reason": verdict.reason, "compared_with": compared_with}
     if known is None:
@@ -74,10 +66,6 @@ def register(
     return Registration(version, verdict, compared_with, repeated=known is not None)
 
 
-def _is_settled(registry: Registry, version: Version) -> bool:
-    return bool(version.withdrawn) or registry.get_alias("champion") == version.version
-
-
 def _standing(registry: Registry, version: Version) -> Decision:
     is_champion = registry.get_alias("champion") == version.version
     reason = version.reason if is_champion else f"{version.withdrawn} Only `dagan promote` brings it back."
@@ -93,7 +81,6 @@ def _add(
     targets: list[str],
     tags: dict[str, str | int | None],
 ) -> Version:
-    from dagan.tasks.report import escape_markdown
     from dagan_core.scoring.model import Model
 
     model = candidate.load(Model.load)

@@ -1,14 +1,16 @@
 """The stages that fit classifiers: one on the source as it is, and the candidate on the augmented source."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from dagan.tasks.cache.stage import stage
+from dagan.tasks.cache.stage import Pending, finished, stage
 from dagan.tasks.cache.store import Entry, load_each
 from dagan.tasks.config.estimator import EstimatorSettings
 from dagan.tasks.runtime import progress
+from dagan.tasks.validate.run import Validated
 from dagan_core.settings import MethodSettings
 
 
@@ -19,8 +21,34 @@ class Fitted(BaseModel):
     trials: list[tuple[dict[str, Any], float]]
 
 
-@stage("Fit the unadapted model")
-def fit_unadapted(folder: Path, source: Entry, settings: MethodSettings, estimator: EstimatorSettings | None) -> None:
+@dataclass(frozen=True)
+class Models:
+    """The candidate, and the same classifier trained on the source as it is."""
+
+    candidate: Entry
+    unadapted: Entry
+
+
+def fit_unadapted(data: Validated, settings: MethodSettings) -> Pending:
+    """Start fitting the classifier on the source as it is."""
+    return fit_on_source.submit(data.workspace, data.source, settings, data.workspace.config.estimator)
+
+
+def retrain_models(
+    data: Validated,
+    generators: dict[str, Pending],
+    augmented: dict[str, Pending],
+    unadapted: Pending,
+    settings: MethodSettings,
+) -> Models:
+    """Wait for the earlier stages, and fit the candidate."""
+    inputs = data.source, data.targets, finished(generators), finished(augmented), unadapted.result()
+    candidate = retrain_classifier(data.workspace, *inputs, settings, data.workspace.config.estimator)
+    return Models(candidate, unadapted.result())
+
+
+@stage("Fit the unadapted model", reads={"method", "effort", "seed", "device", "time_limit"})
+def fit_on_source(folder: Path, source: Entry, settings: MethodSettings, estimator: EstimatorSettings | None) -> None:
     """Fit the classifier on the source as it is."""
     from dagan_core import stages
     from dagan_core.data.datasets import Source
@@ -28,7 +56,7 @@ def fit_unadapted(folder: Path, source: Entry, settings: MethodSettings, estimat
     stages.fit_unadapted(source.load(Source.load), settings, estimator.build() if estimator else None).save(folder)
 
 
-@stage("Retrain")
+@stage("Retrain", reads=MethodSettings.model_fields.keys())
 def retrain_classifier(
     folder: Path,
     source: Entry,

@@ -4,14 +4,13 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from dagan.tasks.inbox.batch_log import BatchLog, BatchRecord
 from dagan.tasks.inbox.state import InboxState
 from dagan.tasks.registry.client import has_registry, reaching_mlflow
 from dagan.tasks.registry.registry import Registry, Version, registered_names
-from dagan.tasks.report.result import Rejected
 from dagan.tasks.runtime.files import stamps_of
 from dagan.tasks.runtime.home import Home
 from dagan.tasks.runtime.serving import Serving
+from dagan.tasks.validate.batch_log import BatchLog, BatchRecord, Rejected
 
 
 class TargetStatus(BaseModel):

@@ -5,16 +5,19 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from dagan.tasks.cache.stage import stage
+from dagan.tasks.cache.stage import Pending, stage
 from dagan.tasks.cache.store import Entry
 from dagan.tasks.runtime import progress
+from dagan.tasks.validate.run import Validated
 from dagan_core.settings import MethodSettings
+
+GENERATOR_SETTINGS = MethodSettings.model_fields.keys() - {"objective"}
 
 
 class Training(BaseModel):
     """How the generators' training went: (step, value) curves, and the adversarial step that was kept.
 
-    `trials` pairs each design that the method `paper` searched with its two-sample AUC.
+    `trials` pairs each set of hyperparameters that the method `paper` searched with its two-sample AUC.
     """
 
     model_config = ConfigDict(ser_json_inf_nan="constants")
@@ -24,8 +27,16 @@ class Training(BaseModel):
     trials: list[tuple[dict[str, Any], float]] = []
 
 
-@stage("Train generators")
-def train_generators(folder: Path, source: Entry, target: Entry, settings: MethodSettings) -> Training:
+def train_generators(data: Validated, settings: MethodSettings) -> dict[str, Pending]:
+    """Start training each target's generators."""
+    return {
+        name: train_target_generators.submit(data.workspace, data.source, rows, settings, about=name)
+        for name, rows in data.features.items()
+    }
+
+
+@stage("Train generators", reads=GENERATOR_SETTINGS)
+def train_target_generators(folder: Path, source: Entry, target: Entry, settings: MethodSettings) -> Training:
     """Learn how the target loses values, and what the source's missing values would have been."""
     from dagan_core import stages
     from dagan_core.data.datasets import Source, Target

@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+from types import SimpleNamespace
 import json
 import os
 import re
@@ -19,6 +20,21 @@ LIBRARY_PAGES = [
     for name, page in PAGES.items()
     if "```python" in page.read_text(encoding="utf-8") and name not in ("tutorial.md", "operations.md")
 ]
+# What each page's examples must have given, from the names that they leave behind.
+GIVES = {
+    "README.md": lambda ran: (
+        ran.probabilities.shape == (600, 2) and ran.model.score(ran.X, ran.y) > 0.75 and ran.filled.notna().all(axis=None)
+    ),
+    "datawig.md": lambda ran: ran.filled["color"].tolist() == ran.colors,
+    "imputation.md": lambda ran: (
+        ran.filled["color"].tolist() == ran.imputer.transform(ran.other)["color"].tolist() == ran.colors
+    ),
+    "injection.md": lambda ran: ran.model.score(ran.shift.test.drop(columns="target"), ran.shift.test["target"]) > 0.9,
+    "inputs.md": lambda ran: [column.kind for column in ran.schema.columns] == ["number", "category"],
+    "paper.md": lambda ran: ran.model.score(ran.X, ran.y) > 0.65,
+    "python.md": lambda ran: all(0.7 < target.estimated_auc < 1 for target in ran.model.evaluation_.targets.values()),
+    "validation.md": lambda ran: ran.checked.verdict.accepted and len(ran.checked.rows) == 300,
+}
 
 
 def blocks(name):
@@ -39,7 +55,7 @@ def test_links_lead_to_a_file_and_a_heading(name):
 
 
 @pytest.mark.parametrize("name", LIBRARY_PAGES)
-def test_python_examples_run(name, tmp_path, monkeypatch):
+def test_python_examples_give_what_they_should(name, tmp_path, monkeypatch):
     random = np.random.default_rng(0)
     colors, sizes = random.choice(["red", "blue"], 300), random.integers(1, 900, 300)
     table = pd.DataFrame(
@@ -55,10 +71,11 @@ def test_python_examples_run(name, tmp_path, monkeypatch):
     source = pd.DataFrame({"size": sizes, "postcode": sizes % 7, "outcome": colors})
     source.to_csv("source.csv", index=False)
     source.drop(columns="outcome").to_csv("batch.csv", index=False)
-    names = {"__name__": "example", "table": table, "other": table.assign(color=None)}
+    names = {"__name__": "example", "colors": list(colors), "table": table, "other": table.assign(color=None)}
     for language, code in blocks(name):
         if language == "python":
             exec(code, names)
+    assert GIVES[name](SimpleNamespace(**names))
 
 
 @pytest.mark.slow

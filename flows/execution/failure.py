@@ -4,22 +4,21 @@ from typing import Any
 
 from prefect import Flow, State
 from prefect.client.schemas import FlowRun
+from prefect.exceptions import TerminationSignal
 
-from dagan.tasks.config.file import resolved
 from dagan.tasks.config.settings import RunSettings
+from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.runtime.events import emit
-
-# Only its message tells why Prefect counts a run as crashed.
-_STOPPED = ("SIGTERM", "termination signal", "interrupt signal")
 
 
 def emit_failure(flow: Flow[..., Any], flow_run: FlowRun, state: State) -> None:
     """Emit `dagan.run.failed`, unless the run was only stopped, as it is when the service restarts."""
-    if state.is_crashed() and any(sign in (state.message or "") for sign in _STOPPED):
+    if state.is_crashed() and isinstance(state.data, KeyboardInterrupt | TerminationSignal):
         return
     try:
         model = (
-            flow_run.parameters.get("name") or resolved(RunSettings(**flow_run.parameters.get("settings", {}))).model
+            flow_run.parameters.get("name")
+            or Workspace.of_flow().resolve(RunSettings(**flow_run.parameters.get("settings", {}))).model
         )
     except ValueError:
         # The settings themselves are why the run failed.

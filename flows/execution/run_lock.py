@@ -12,6 +12,7 @@ from prefect.runtime import flow_run
 from prefect.states import Crashed
 
 from dagan.tasks.cache.eviction import using_cache
+from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.registry.client import reaching_mlflow
 from dagan.tasks.registry.tracking import close_runs_of
 from dagan.tasks.runtime import progress
@@ -28,8 +29,9 @@ class RunInProgress(Record):
 
 
 @contextmanager
-def run_lock(home: Home, model: str) -> Iterator[None]:
+def run_lock(workspace: Workspace, model: str) -> Iterator[None]:
     """Wait for the model's other run, if any. A second run of the same inputs then finds everything cached."""
+    home = workspace.home
     lock, records = home.lock("run", model), home.records(model)
     try:
         lock.acquire(blocking=False)
@@ -42,7 +44,7 @@ def run_lock(home: Home, model: str) -> Iterator[None]:
             _mark_killed(home, model, dead)
         RunInProgress(flow_run=flow_run.id).write(records)
         try:
-            with using_cache(home):
+            with using_cache(workspace):
                 yield
         except InputError:
             RunInProgress.erase(records)

@@ -14,7 +14,7 @@ from importlib import metadata
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
-from dagan.tasks.cache.store import digest_of
+from dagan.tasks.runtime.digests import digest_of
 
 _PROJECT = ("dagan", "dagan_core")
 # These move results about, and do not change them.

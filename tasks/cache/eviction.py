@@ -17,7 +17,7 @@ from fsspec import AbstractFileSystem
 from pydantic import BaseModel
 
 from dagan.tasks.cache.store import UNFINISHED, USED, Store
-from dagan.tasks.config.file import current_config, current_store
+from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.runtime import progress
 from dagan.tasks.runtime.files import modified_at
 from dagan.tasks.runtime.home import Home
@@ -50,10 +50,11 @@ class _Stored:
 
 
 @contextmanager
-def using_cache(home: Home) -> Iterator[None]:
+def using_cache(workspace: Workspace) -> Iterator[None]:
     """A block in which no entry is removed. The last such block to end brings the cache back within its bound."""
+    home, store, started = workspace.home, Store(workspace.store_url), time.time()
+    bound = workspace.config.operations.cache_gb * GIGABYTE
     home.prepare()
-    store, bound, started = current_store(), current_config().operations.cache_gb * GIGABYTE, time.time()
     with closing(_lock(home)) as lock:
         with lock.read_lock():
             yield
@@ -65,9 +66,9 @@ def using_cache(home: Home) -> Iterator[None]:
             logging.getLogger("dagan").warning("The cache at %s could not be trimmed: %s", store.url, error)
 
 
-def clean(home: Home, keep_bytes: float = 0) -> Cleaned:
+def clean(workspace: Workspace, keep_bytes: float = 0) -> Cleaned:
     """Remove all but the most recently used entries that fit in `keep_bytes`, once no run is using the cache."""
-    store = current_store()
+    home, store = workspace.home, Store(workspace.store_url)
     if not home.root.is_dir():
         return Cleaned(store=store.url, removed=0, freed_bytes=0, kept=0, kept_bytes=0)
     with closing(_lock(home)) as lock, progress.step("Clean, once no run is using the cache"):

@@ -6,7 +6,7 @@ entry is intact ends in the state `Cached` without running.
 
 import importlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,13 @@ from prefect.states import Completed, State
 from pydantic import BaseModel
 
 from dagan.tasks.cache.code_version import code_digest, imported_by
-from dagan.tasks.cache.store import Entry, Store, digest_of
-from dagan.tasks.config.file import current_store
-from dagan.tasks.config.privacy import rows_must_stay, withholding_cells
+from dagan.tasks.cache.store import Entry, Store
+from dagan.tasks.config.privacy import withholding_cells
+from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.runtime import progress
+from dagan.tasks.runtime.digests import digest_of
 from dagan.tasks.runtime.files import InputFile
+from dagan_core.settings import MethodSettings
 
 StageFunction = Callable[..., BaseModel | None]
 Pending = PrefectFuture[Entry]
@@ -36,10 +38,12 @@ class Stage:
 
     Its key is a digest of those inputs and of the code that its module imports. With `by_content`, later stages are
     keyed on what it stored rather than on its key, so a change that leaves its result alone goes no further.
+    `reads` names the training settings that it uses. It is given the others at their defaults, so that changing them
+    does not run it again.
     """
 
-    def __init__(self, function: StageFunction, title: str, by_content: bool) -> None:
-        self.function, self.title, self.by_content = function, title, by_content
+    def __init__(self, function: StageFunction, title: str, by_content: bool, reads: Set[str] | None) -> None:
+        self.function, self.title, self.by_content, self.reads = function, title, by_content, reads
         self.name = function.__name__.replace("_", "-")
         self.__module__, self.__doc__ = function.__module__, function.__doc__
 
@@ -47,15 +51,15 @@ class Stage:
         # Dask's workers import the stage instead of receiving its code.
         return self.function.__name__
 
-    def __call__(self, *inputs: Any, about: str = "") -> Entry:
+    def __call__(self, workspace: Workspace, *inputs: Any, about: str = "") -> Entry:
         """Run as a task in this process, and wait. `about` names the target or file, for people only."""
-        state = self._task(about)(self, about, current_store(), rows_must_stay(), *inputs, return_state=True)
+        state = self._task(about)(*self._arguments(workspace, about, inputs), return_state=True)
         entry: Entry = state.result()
         return entry
 
-    def submit(self, *inputs: Any, about: str = "") -> Pending:
+    def submit(self, workspace: Workspace, *inputs: Any, about: str = "") -> Pending:
         """Run as a task on the flow's task runner. Inputs may be pending."""
-        return self._task(about).submit(self, about, current_store(), rows_must_stay(), *inputs)
+        return self._task(about).submit(*self._arguments(workspace, about, inputs))
 
     def key(self, *inputs: Any) -> str:
         return digest_of([self.name, code_digest(self.__module__), _identify(inputs)])
@@ -81,6 +85,10 @@ class Stage:
     def describe(self, about: str) -> str:
         return f"{self.title}: {about}" if about else self.title
 
+    def _arguments(self, workspace: Workspace, about: str, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+        read = (_only(each, self.reads) if self.reads and isinstance(each, MethodSettings) else each for each in inputs)
+        return self, about, Store(workspace.store_url), workspace.rows_must_stay, *read
+
     def _fill(self, folder: Path, inputs: tuple[Any, ...]) -> BaseModel | None:
         import pyarrow
 
@@ -101,9 +109,9 @@ class Stage:
         return _run.with_options(name=self.name, description=self.__doc__, task_run_name=lambda: title)
 
 
-def stage(title: str, by_content: bool = False) -> Callable[[StageFunction], Stage]:
+def stage(title: str, by_content: bool = False, reads: Set[str] | None = None) -> Callable[[StageFunction], Stage]:
     """Make a `Stage` of a function. Its module should import heavy code inside the function."""
-    return lambda function: Stage(function, title, by_content)
+    return lambda function: Stage(function, title, by_content, reads)
 
 
 def finished(pending: dict[str, Pending]) -> dict[str, Entry]:
@@ -123,6 +131,13 @@ def _run(stage: Stage, about: str, store: Store, private: bool, *inputs: Any) ->
         return Completed(name=CACHED, data=entry)
     with withholding_cells(private, stage.describe(about)):
         return Completed(data=stage.compute(store, *inputs, about=about))
+
+
+def _only(settings: MethodSettings, names: Set[str]) -> MethodSettings:
+    # Only the search of effort `best` has a time limit.
+    return MethodSettings(
+        **settings.model_dump(include=set(names) - ({"time_limit"} if settings.effort != "best" else set()))
+    )
 
 
 def _identify(value: Any) -> Any:

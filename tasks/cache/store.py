@@ -1,21 +1,20 @@
 """The store: one folder of files for each result of a stage, on any fsspec file system.
 
-An entry counts only once its seal is there, and only while its files have the digests that the seal lists.
+An entry counts only once its manifest is there, and only while its files have the digests that the manifest lists.
 """
 
-import hashlib
 import json
 import shutil
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 from pydantic import BaseModel
 
+from dagan.tasks.runtime.digests import digest_file, digest_of
 from dagan_core.scoring.manifest import write_manifest
 from dagan_core.tables.files import resolve
 
@@ -23,21 +22,11 @@ T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
 FORMAT_VERSION = 1
-SEAL = "entry"
+MANIFEST = "entry"
 RESULT = "result.json"
 # An empty file in each entry, written anew at each use, by which the cache is trimmed.
 USED = ".dagan-used"
 UNFINISHED = ".unfinished-"
-
-
-def digest_of(value: Any) -> str:
-    """A digest of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def digest_file(fs: fsspec.AbstractFileSystem, path: str) -> str:
-    with fs.open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @dataclass(frozen=True)
@@ -82,9 +71,9 @@ class Store:
         """The digest of an entry's content, or None if it is absent, unfinished or damaged. It counts as a use."""
         fs, path = resolve(self.locate(stage, key))
         try:
-            seal = json.loads(fs.cat_file(f"{path}/{SEAL}.json"))
-            found = {name: digest_file(fs, f"{path}/{name}") for name in seal["files"]}
-            intact = seal["format_version"] == FORMAT_VERSION and found == seal["files"]
+            manifest = json.loads(fs.cat_file(f"{path}/{MANIFEST}.json"))
+            found = {name: digest_file(fs, f"{path}/{name}") for name in manifest["files"]}
+            intact = manifest["format_version"] == FORMAT_VERSION and found == manifest["files"]
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, KeyError, TypeError):
             return None
         if not intact:
@@ -110,13 +99,13 @@ class Store:
                 for file in folder.rglob("*")
                 if file.is_file()
             }
-            write_manifest(folder, SEAL, FORMAT_VERSION, {"files": files})
+            write_manifest(folder, MANIFEST, FORMAT_VERSION, {"files": files})
             (folder / USED).touch()
             if finished := self.check(stage, key):
                 # Another run got there first, and may be reading what it stored.
                 return finished
             if not local:
-                for name in [USED, *files, f"{SEAL}.json"]:
+                for name in [USED, *files, f"{MANIFEST}.json"]:
                     fs.put_file(str(folder / name), f"{path}/{name}")
                 return digest_of(files)
             shutil.rmtree(path, ignore_errors=True)

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import Field
 
-from dagan.tasks.cache.store import digest_of
 from dagan.tasks.config.settings import Section
+from dagan.tasks.runtime.digests import digest_of
 from dagan_core.scoring.errors import InputError
 
 

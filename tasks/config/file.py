@@ -1,6 +1,6 @@
 """The config file: any of a run's settings, and those that only the machine's operator may choose."""
 
-import os
+from dagan_core.settings import checked
 import tomllib
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,16 +8,11 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from dagan.tasks.cache.store import Store
 from dagan.tasks.config.estimator import EstimatorSettings
 from dagan.tasks.config.settings import RunSettings, Section
 from dagan.tasks.runtime.files import absolute
-from dagan.tasks.runtime.home import Home
 from dagan_core.scoring.errors import InputError
 
-M = TypeVar("M", bound=BaseModel)
-
-CONFIG_VARIABLE = "DAGAN_CONFIG"
 
 
 class Operations(Section):
@@ -43,59 +38,24 @@ class Config(RunSettings):
     operations: Operations = Operations()
 
 
-def current_config() -> Config:
-    """The file that `DAGAN_CONFIG` names, with its paths made absolute, or the defaults."""
-    if not os.environ.get(CONFIG_VARIABLE):
-        return Config()
-    path = Path(os.environ[CONFIG_VARIABLE]).expanduser().resolve()
+def read_config(path: Path) -> Config:
+    """The file's settings, with its paths made absolute."""
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"{path}: the config file cannot be read: {error.strerror}.") from None
     except ValueError as error:
         raise InputError(f"{path}: the config file is not valid TOML: {error}.") from None
-    config = _anchored(checked(Config, values, f"{path}: "), path.parent)
+    config = anchored(checked(Config, values, f"{path}: "), path.parent)
     operations = config.operations.model_copy(update={"store": absolute(config.operations.store, path.parent)})
     return config.model_copy(update={"operations": operations})
-
-
-def current_store() -> Store:
-    return Store(current_config().operations.store or str(Home.current().root / "cache"))
-
-
-def settings_with(overrides: dict[str, Any]) -> RunSettings:
-    """The config file's settings, with `overrides` laid over them section by section."""
-    values = current_config().model_dump(include=set(RunSettings.model_fields))
-    for name, value in overrides.items():
-        is_section = isinstance(value, dict) and isinstance(values.get(name), dict)
-        values[name] = values[name] | value if is_section else value
-    return _anchored(checked(RunSettings, values), Path.cwd())
-
-
-def resolved(settings: RunSettings) -> RunSettings:
-    """A flow's parameter, ready for use. One that names no source is laid over the config file."""
-    if settings.source:
-        return _anchored(settings, Path.cwd()).complete()
-    return settings_with(settings.model_dump(exclude_defaults=True)).complete()
-
-
-def checked(kind: type[M], values: dict[str, Any], where: str = "") -> M:
-    """Validate settings, and word the faults for a person."""
-    try:
-        return kind.model_validate(values)
-    except ValidationError as error:
-        faults = (
-            f"`{'.'.join(map(str, fault['loc']))}`: "
-            + ("there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
-            for fault in error.errors()
-        )
-        raise InputError(where + "; ".join(faults).replace("Value error, ", "").rstrip(".") + ".") from None
 
 
 S = TypeVar("S", bound=RunSettings)
 
 
-def _anchored(settings: S, folder: Path) -> S:
+def anchored(settings: S, folder: Path) -> S:
+    """The settings, with relative paths taken from `folder`."""
     paths = {field: absolute(getattr(settings, field), folder) for field in ("source", "inbox", "suite")}
     targets = [target.model_copy(update={"path": absolute(target.path, folder)}) for target in settings.targets]
     return settings.model_copy(update=paths | {"targets": targets})

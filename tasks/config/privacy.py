@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dagan.tasks.config.file import current_config
 from dagan_core.scoring.errors import InputError
 
 # The address of a Prefect server that DAGAN itself started for the home.
@@ -18,8 +17,8 @@ class WithheldError(InputError):
     cause = ""
 
 
-def rows_must_stay() -> bool:
-    """Whether logs and artifacts go to a server outside the home, without the user's leave to send rows there.
+def uses_remote_server() -> bool:
+    """Whether logs and artifacts go to a server outside the home.
 
     A loopback address counts as outside too: it is often a tunnel.
     """
@@ -27,7 +26,7 @@ def rows_must_stay() -> bool:
 
     remote_prefect = (get_current_settings().api.url or "") not in ("", os.environ.get(OWN_SERVER_VARIABLE))
     remote_mlflow = not (os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:").startswith(("sqlite:", "file:"))
-    return (remote_prefect or remote_mlflow) and not current_config().operations.share_rows
+    return remote_prefect or remote_mlflow
 
 
 @contextmanager

@@ -9,21 +9,17 @@ from prefect.cache_policies import NO_CACHE
 
 import dagan_core
 from dagan.tasks.cache.store import Entry
-from dagan.tasks.impute.result import Imputed, ImputeSettings, Quality
+from dagan.tasks.impute.result import Imputed, Quality
+from dagan.tasks.config.impute_settings import ImputeSettings
 from dagan.tasks.impute.stages import FittedImputer, load_imputer
-from dagan.tasks.registry.packaging import pinned
+from dagan.tasks.registry.packaging import packaged_imputer
 from dagan.tasks.registry.promotion import set_champion
 from dagan.tasks.registry.registry import Registry
 from dagan.tasks.registry.tracking import TrackedRun
-from dagan.tasks.report import escape_markdown
 from dagan.tasks.runtime import progress
-from dagan.tasks.runtime.artifacts import show
+from dagan.tasks.runtime.events import show
 from dagan.tasks.runtime.home import slug
-
-if TYPE_CHECKING:
-    from dagan_core.imputation import Imputer
-
-_NEEDS = ("numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "joblib", "lightgbm", "pydantic", "clevercsv")
+from dagan.tasks.runtime.markdown import escape_markdown
 
 
 @task(name="register-imputer", task_run_name="Register", cache_policy=NO_CACHE, persist_result=False)
@@ -32,14 +28,14 @@ def register_imputer(registry: Registry, run: TrackedRun, fitted: Entry) -> int:
 
     There is no gate: two imputers seldom share held-out cells, or even columns, on which to be compared.
     """
-    with registry.lock(), progress.step("Register"), tempfile.TemporaryDirectory() as scratch:
+    with registry.lock(), progress.step("Register"):
         version = registry.find(fitted.identity)
         if version is None:
             imputer = load_imputer(fitted)
             request = imputer.ensemble_.layout.request
             description = escape_markdown(f"Fills {', '.join(request.outputs)}. Takes raw rows, and returns them.")
-            folder = _package(imputer, Path(scratch))
-            version = registry.add(folder, run.id, "imputer", description[:5000], key=fitted.identity)
+            with packaged_imputer(imputer) as folder:
+                version = registry.add(folder, run.id, "imputer", description[:5000], key=fitted.identity)
             for number, trial in enumerate(fitted.result(FittedImputer).trials, 1):
                 run.log_trial(f"{number}-{trial['model']}", trial["settings"], {"loss": trial["loss"]})
         if version.promoted is None:
@@ -63,19 +59,3 @@ def record_run(run: TrackedRun, settings: ImputeSettings, quality: Quality, resu
     link = [f"[MLflow run]({run.url})"] if run.url else []
     summary = [escape_markdown(result.headline), table, *map(escape_markdown, result.notes), *link]
     show(settings.model, "imputation", "\n\n".join(summary))
-
-
-def _package(imputer: "Imputer", scratch: Path) -> Path:
-    """An MLflow model that carries `dagan_core`, so that it loads where only its requirements are installed."""
-    from mlflow import pyfunc
-
-    imputer.save(scratch / "imputer")
-    is_neural = any(member.kind == "network" for member in imputer.ensemble_.members.values())
-    pyfunc.save_model(
-        scratch / "saved",
-        loader_module="dagan_core.imputation.pyfunc",
-        data_path=str(scratch / "imputer"),
-        code_paths=[str(Path(dagan_core.__file__).parent)],
-        pip_requirements=pinned([*_NEEDS, *["torch"] * is_neural]),
-    )
-    return scratch / "saved"

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from dagan.tasks.cache.stage import stage
 from dagan.tasks.cache.store import Entry
-from dagan.tasks.impute.result import ColumnQuality, FilledColumn, Imputed, ImputerSettings, Quality
+from dagan.tasks.impute.result import ColumnQuality, FilledColumn, Imputed, Quality
+from dagan_core.imputation.settings import ImputerSettings
 from dagan.tasks.runtime.files import InputFile
 from dagan_core.scoring.errors import InputError
 from dagan_core.tables.files import prefix_errors
@@ -92,16 +93,7 @@ def fit(
     """The imputer for the rows of the file at `location`, and its warnings."""
     from dagan_core.imputation import ImputationWarning, Imputer
 
-    imputer = Imputer(
-        settings.columns or None,
-        inputs=settings.inputs or None,
-        min_precision=settings.min_precision or None,
-        effort=settings.effort,
-        time_limit=settings.time_limit or None,
-        correct_label_shift=settings.correct_label_shift,
-        table_settings=table,
-        random_state=settings.seed,
-    )
+    imputer = Imputer.from_settings(settings, table)
     with (
         prefix_errors(location),
         warnings.catch_warnings(record=True, action="always", category=ImputationWarning) as caught,

@@ -3,13 +3,12 @@
 import time
 from dataclasses import dataclass, replace
 
-from dagan.tasks.cache.store import digest_of
-from dagan.tasks.config.file import current_config
 from dagan.tasks.config.settings import RunSettings
+from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.inbox.arrival import is_whole
-from dagan.tasks.inbox.batch_log import BatchLog
+from dagan.tasks.runtime.digests import digest_of
 from dagan.tasks.runtime.files import Stamp, folders_in, stamped_batches, stamps_of
-from dagan.tasks.runtime.home import Home
+from dagan.tasks.validate.batch_log import BatchLog
 
 # How much longer a file is waited for if it stops short of a proper end.
 _PATIENCE_SECONDS = 25
@@ -29,25 +28,25 @@ class Listing:
         return digest_of([self.others, {name: files for name, files in self.batches.items() if files}])
 
 
-def scan(settings: RunSettings) -> Listing:
+def list_inbox(workspace: Workspace, settings: RunSettings) -> Listing:
     """List the inbox as it is now."""
     batches = {name: _oldest_first(stamped_batches(folder)) for name, folder in folders_in(settings.inbox).items()}
     files = [settings.source, settings.suite, *(target.path for target in settings.targets)]
-    estimator = current_config().estimator
+    estimator = workspace.config.estimator
     others = [settings.model_dump(mode="json"), [stamps_of(file) for file in files if file], str(estimator)]
     return Listing(batches, digest_of(others))
 
 
-def scan_whole_files(settings: RunSettings) -> Listing | None:
+def list_whole_files(workspace: Workspace, settings: RunSettings) -> Listing | None:
     """The batches that have finished arriving, after a short wait for any that have not.
 
-    None while the source is being written. A batch that is left out changes the next scan, so it is not forgotten.
+    None while the source is being written. A batch that is left out changes the next listing, so it is not forgotten.
     """
-    log = BatchLog.read(Home.current().records(settings.model))
+    log = BatchLog.read(workspace.home.records(settings.model))
     known, settle = {(batch.file, batch.stamp) for batch in log.batches}, settings.watch.settle_seconds
     started = time.monotonic()
     while True:
-        listing, waited = scan(settings), time.monotonic() - started
+        listing, waited = list_inbox(workspace, settings), time.monotonic() - started
         stamps = {file: stamp for files in listing.batches.values() for file, stamp in files.items()}
         new = [file for file, stamp in stamps.items() if (file, digest_of([stamp])) not in known]
         arriving = {file for file in new if not is_whole(file, settle, settle + _PATIENCE_SECONDS)}

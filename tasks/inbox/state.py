@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, Field
 
-from dagan.tasks.inbox.batch_log import BatchRecord
 from dagan.tasks.runtime.records import Record
+from dagan.tasks.validate.batch_log import BatchRecord
 
 if TYPE_CHECKING:
     from dagan_core.profile.drift import Pattern

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dagan.tasks.cache.store import digest_of
 from dagan.tasks.registry.packaging import STORED_MODEL
 from dagan.tasks.registry.registry import Registry
+from dagan.tasks.runtime.digests import digest_of
 from dagan.tasks.runtime.home import Home
 from dagan_core.scoring.errors import InputError
 
@@ -23,17 +23,19 @@ if TYPE_CHECKING:
 class RegisteredVersion:
     """A reference to a version. Its `identity` tells it from one of the same number in another registry."""
 
+    home: Home
     name: str
     version: int
     identity: str
 
     @classmethod
     def of(cls, registry: Registry, version: int) -> "RegisteredVersion":
-        return cls(registry.name, version, digest_of([registry.name, version, str(registry.get(version).created)]))
+        identity = digest_of([registry.name, version, str(registry.get(version).created)])
+        return cls(registry.home, registry.name, version, identity)
 
     def load(self, sample: Callable[[], "pd.DataFrame"]) -> "Model | UserModel":
         """`sample` gives a few rows, from whose scores a user's model shows its classes."""
-        return Registry(Home.current(), self.name).load(self.version, lambda folder: _load(folder, sample))
+        return Registry(self.home, self.name).load(self.version, lambda folder: _load(folder, sample))
 
 
 def champion_of(registry: Registry) -> RegisteredVersion:

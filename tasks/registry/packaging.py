@@ -1,58 +1,89 @@
-"""Turning a stored model into an MLflow model that carries its own scoring code."""
+"""Turning a classifier or an imputer into an MLflow model that carries its own code."""
 
-import shutil
+import re
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import dagan_core.scoring
-from dagan.tasks.cache.store import digest_of
+import dagan_core
+from dagan.tasks.runtime.digests import digest_of
 
 if TYPE_CHECKING:
+    from mlflow.models import Model as MlflowModel
     from mlflow.models import ModelSignature
 
+    from dagan_core.imputation import Imputer
     from dagan_core.scoring.model import Model
 
 # Where an MLflow model keeps the files of `Model.save`.
 STORED_MODEL = Path("data", "model")
 
-_SCORING = Path(dagan_core.scoring.__file__).parent
+_CORE = Path(dagan_core.__file__).parent
+_SCORING = _CORE / "scoring"
+_OWN_IMPORT = re.compile(r"(?<=from )dagan_core\b")
 _SCORING_NEEDS = ("numpy", "pandas", "lightgbm")
+_IMPUTER_NEEDS = (*_SCORING_NEEDS, "pyarrow", "scipy", "scikit-learn", "joblib", "pydantic", "clevercsv", "lazy-loader")
 
 
-def pinned(distributions: Iterable[str]) -> list[str]:
-    """Requirements for the installed versions, without a local part such as `+cpu`, which no index offers."""
-    return [f"{name}=={metadata.version(name).partition('+')[0]}" for name in distributions]
+def packaged_classifier(model: "Model", requirements: list[str], own_code: Path | None) -> AbstractContextManager[Path]:
+    """A temporary folder with the MLflow model of a classifier. `own_code` is the module of a user's estimator."""
+    from mlflow.models import Model as MlflowModel
+
+    needs = [*_pinned(_SCORING_NEEDS), *model.requirements, *requirements]
+    description = MlflowModel(signature=_signature(model), metadata=_columns(model))
+    return _packaged(model.save, _SCORING, "pyfunc", needs, own_code, description)
+
+
+def packaged_imputer(imputer: "Imputer") -> AbstractContextManager[Path]:
+    """A temporary folder with the MLflow model of an imputer."""
+    is_neural = any(member.kind == "network" for member in imputer.ensemble_.members.values())
+    return _packaged(imputer.save, _CORE, "imputation.pyfunc", _pinned([*_IMPUTER_NEEDS, *["torch"] * is_neural]))
 
 
 @contextmanager
-def packaged_classifier(model: "Model", requirements: list[str], own_code: Path | None) -> Iterator[Path]:
-    """A temporary folder with the MLflow model of a classifier. `own_code` is the module of a user's estimator.
+def _packaged(
+    save: Callable[[Path], object],
+    package: Path,
+    loader: str,
+    requirements: list[str],
+    own_code: Path | None = None,
+    description: "MlflowModel | None" = None,
+) -> Iterator[Path]:
+    """The model carries a copy of `package`, which holds its `loader` module.
 
-    The scoring package is copied under a name made from its content, so that versions from different releases can be
-    loaded into one process.
+    The copy is named after its content, so that it loads beside the installed code and beside other releases' copies.
     """
     from mlflow import pyfunc
-    from mlflow.models import Model as MlflowModel
 
-    sources = sorted(_SCORING.rglob("*.py"))
-    package = "dagan_scoring_" + digest_of([file.read_text(encoding="utf-8") for file in sources])[:12]
+    sources = {
+        file.relative_to(package).as_posix(): file.read_text(encoding="utf-8")
+        for pattern in ("*.py", "*.pyi")
+        for file in package.rglob(pattern)
+    }
+    name = f"dagan_{package.name.removeprefix('dagan_')}_{digest_of(sources)[:12]}"
     with tempfile.TemporaryDirectory() as scratch:
-        code, data, saved = Path(scratch, package), Path(scratch, STORED_MODEL.name), Path(scratch, "saved")
-        shutil.copytree(_SCORING, code, ignore=shutil.ignore_patterns("__pycache__"))
-        model.save(data)
+        code, data, saved = Path(scratch, name), Path(scratch, STORED_MODEL.name), Path(scratch, "saved")
+        for file, text in sources.items():
+            (code / file).parent.mkdir(parents=True, exist_ok=True)
+            (code / file).write_text(_OWN_IMPORT.sub(name, text), encoding="utf-8")
+        save(data)
         pyfunc.save_model(
             saved,
-            loader_module=f"{package}.pyfunc",
+            loader_module=f"{name}.{loader}",
             data_path=str(data),
             code_paths=[str(path) for path in (code, own_code) if path],
-            pip_requirements=list(dict.fromkeys([*pinned(_SCORING_NEEDS), *model.requirements, *requirements])),
-            mlflow_model=MlflowModel(signature=_signature(model), metadata=_columns(model)),
+            pip_requirements=list(dict.fromkeys(requirements)),
+            mlflow_model=description,
         )
         yield saved
+
+
+def _pinned(distributions: Iterable[str]) -> list[str]:
+    """Requirements for the installed versions, without a local part such as `+cpu`, which no index offers."""
+    return [f"{name}=={metadata.version(name).partition('+')[0]}" for name in distributions]
 
 
 def _signature(model: "Model") -> "ModelSignature":

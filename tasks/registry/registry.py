@@ -75,11 +75,14 @@ class Registry:
         problem = f'No model is called "{name}"' if name else "There are several models"
         raise InputError(f"{problem}. Choose one with --name: {', '.join(names)}.")
 
-    def require_kind(self, kind: Kind) -> None:
-        """Refuse to mix classifiers and imputers under one name."""
-        model = self._if_present(lambda: self.client.get_registered_model(self.name))
+    @classmethod
+    def of_kind(cls, home: Home, name: str, kind: Kind) -> "Registry":
+        """The model called `name`, new or not. Classifiers and imputers are never mixed under one name."""
+        registry = cls(home, name)
+        model = cls._if_present(lambda: registry.client.get_registered_model(name))
         if model and (found := _kind_of(model)) != kind:
-            raise InputError(f'"{self.name}" is the name of a registered {found}. Choose another with --name.')
+            raise InputError(f'"{name}" is the name of a registered {found}. Choose another with --name.')
+        return registry
 
     def lock(self) -> BaseFileLock:
         """Hold this from reading an alias until moving it: the registry has no compare-and-swap."""
@@ -103,6 +106,10 @@ class Registry:
         """The version that an alias points to."""
         model = self._if_present(lambda: self.client.get_registered_model(self.name))
         return int(model.aliases[alias]) if model and alias in model.aliases else None
+
+    def is_settled(self, version: Version) -> bool:
+        """Whether the gate has no more to say of a version: it is champion, or a person withdrew it."""
+        return bool(version.withdrawn) or self.get_alias("champion") == version.version
 
     def set_alias(self, alias: Alias, version: int | None) -> None:
         if version is not None:

@@ -10,7 +10,7 @@ from prefect.runtime import flow_run
 from prefect.utilities.urls import url_for
 
 from dagan.tasks.registry.client import connect, is_server, reaching_mlflow, tracking_uri, without_password
-from dagan.tasks.runtime.artifacts import show_link
+from dagan.tasks.runtime.events import show_link
 from dagan.tasks.runtime.home import Home, slug
 from dagan.tasks.runtime.serving import Serving
 

@@ -1,4 +1,4 @@
-"""Telling of a run: the report in the home, the MLflow run's record, and the Prefect artifact."""
+"""Publishing a run: the report in the home, the MLflow run's record, and the Prefect artifact."""
 
 from dataclasses import dataclass
 from importlib import metadata
@@ -6,49 +6,48 @@ from importlib import metadata
 from prefect import get_run_logger
 
 from dagan.tasks.cache.code_version import code_digest
-from dagan.tasks.cache.store import Entry
-from dagan.tasks.config.privacy import rows_must_stay
+from dagan.tasks.cache.stage import Pending, finished, was_computed
 from dagan.tasks.config.settings import RunSettings
+from dagan.tasks.evaluate import Comparison
 from dagan.tasks.register import Registration
 from dagan.tasks.registry.tracking import TrackedRun
-from dagan.tasks.report import BatchReport, RunReport, TargetReport, escape_markdown
+from dagan.tasks.report.content import BatchReport, RunReport, TargetReport
 from dagan.tasks.report.render import PAGE, SUMMARY, render
-from dagan.tasks.report.result import Rejected, RunResult, TargetResult
-from dagan.tasks.retrain import Fitted
-from dagan.tasks.runtime.artifacts import show
-from dagan.tasks.runtime.home import Home, replace_text, slug
+from dagan.tasks.report.result import RunResult, TargetResult
+from dagan.tasks.retrain import Fitted, Models
+from dagan.tasks.runtime.events import show
+from dagan.tasks.runtime.home import slug
+from dagan.tasks.runtime.markdown import escape_markdown
 from dagan.tasks.train_generators import Training
 from dagan.tasks.validate.batches import SUITE
+from dagan.tasks.validate.run import Validated
 from dagan.tasks.validate.source import SourceFacts
-from dagan_core.evaluation.results import Evaluation, Judgement
+from dagan_core.evaluation.results import Judgement
 from dagan_core.profile.results import MissingnessMap, ShiftProfile
+from dagan_core.tables.atomic import replace_text
 
 
 @dataclass(frozen=True)
-class Work:
-    """What a run's stages stored. `trained` are the targets whose generators were not in the cache."""
+class Results:
+    """What a run's stages returned. `causes` say what prompted an unattended run."""
 
-    source: Entry
-    suite: Entry
-    batches: list[BatchReport]
-    targets: dict[str, Entry]
-    profiles: dict[str, Entry]
-    generators: dict[str, Entry]
-    augmented: dict[str, Entry]
-    unadapted: Entry
-    candidate: Entry
-    evaluation: Entry
-    trained: list[str]
+    data: Validated
+    profiles: dict[str, Pending]
+    generators: dict[str, Pending]
+    augmented: dict[str, Pending]
+    models: Models
+    comparison: Comparison
+    registration: Registration
+    causes: list[str]
 
 
-def publish(
-    run: TrackedRun, settings: RunSettings, work: Work, registration: Registration, causes: list[str]
-) -> RunResult:
+def report(run: TrackedRun, settings: RunSettings, results: Results) -> RunResult:
     """Write the report everywhere that it belongs, without example rows where they must not go."""
-    report, version = _report(settings, work, registration), registration.version.version
-    whole = render(report)
-    shared = render(report.without_examples()) if rows_must_stay() else whole
-    path = Home.current().folder("reports") / f"{slug(settings.model)}-v{version}.html"
+    workspace, registration = results.data.workspace, results.registration
+    content, version = _content(settings, results), registration.version.version
+    whole = render(workspace, content)
+    shared = render(workspace, content.without_examples()) if workspace.rows_must_stay else whole
+    path = workspace.home.folder("reports") / f"{slug(settings.model)}-v{version}.html"
     replace_text(path, whole.read(PAGE).decode())
 
     result = RunResult(
@@ -57,16 +56,16 @@ def publish(
         **registration.decision.model_dump(),
         repeated=registration.repeated,
         report=str(path),
-        trained=work.trained,
-        rejected=[Rejected(target=each.target, file=each.file, cause=each.verdict.cause) for each in report.rejected],
-        targets={name: TargetResult.of(target) for name, target in report.evaluation.targets.items()},
+        trained=[name for name, pending in results.generators.items() if was_computed(pending)],
+        rejected=results.data.rejected,
+        targets={name: TargetResult.of(target) for name, target in content.evaluation.targets.items()},
         mlflow_run=run.id,
-        unadapted=work.unadapted,
+        unadapted=results.models.unadapted,
     )
-    _track(run, settings, work, report, result)
+    _track(run, settings, results, content, result)
     run.client.log_text(run.id, shared.read(PAGE).decode(), PAGE)
 
-    notes = [escape_markdown(f"Why it was retrained: {cause}.") for cause in causes]
+    notes = [escape_markdown(f"Why it was retrained: {cause}.") for cause in results.causes]
     links = [f"[MLflow run]({run.url})"] if run.url else []
     footer = " · ".join([*links, escape_markdown(f"Full report: {path}")])
     summary = "\n\n".join([shared.read(SUMMARY).decode(), *notes, footer])
@@ -75,16 +74,18 @@ def publish(
     return result
 
 
-def _report(settings: RunSettings, work: Work, registration: Registration) -> RunReport:
+def _content(settings: RunSettings, results: Results) -> RunReport:
     """It holds nothing of this run's own, so a repeated run finds it in the cache."""
-    source, version, method = work.source.result(SourceFacts), registration.version, settings.training
+    data, registration = results.data, results.registration
+    profiles, generators, augmented = map(finished, (results.profiles, results.generators, results.augmented))
+    source, version, method = data.source.result(SourceFacts), registration.version, settings.training
     targets = {
         name: TargetReport(
-            profile=work.profiles[name].result(ShiftProfile),
-            augmented=work.augmented[name].result(MissingnessMap),
-            **work.generators[name].result(Training).model_dump(exclude={"trials"}),
+            profile=profiles[name].result(ShiftProfile),
+            augmented=augmented[name].result(MissingnessMap),
+            **generators[name].result(Training).model_dump(exclude={"trials"}),
         )
-        for name in work.targets
+        for name in data.targets
     }
     return RunReport(
         name=settings.model,
@@ -93,13 +94,13 @@ def _report(settings: RunSettings, work: Work, registration: Registration) -> Ru
         version=version.version,
         champion=registration.compared_with,
         decision=registration.decision,
-        evaluation=work.evaluation.result(Evaluation),
+        evaluation=results.comparison.scores,
         targets=targets,
-        batches=work.batches,
+        batches=[BatchReport(target=b.target, file=b.file.location, verdict=b.verdict) for b in data.batches],
         ignored=source.ignored,
         source_rows=source.rows,
         unlabelled_rows=source.unlabelled_rows,
-        unadapted_share=work.candidate.result(Fitted).unadapted_share,
+        unadapted_share=results.models.candidate.result(Fitted).unadapted_share,
         details={
             "Source": settings.source,
             "Method": f"{method.method}, effort {method.effort}, seed {method.seed}",
@@ -109,36 +110,36 @@ def _report(settings: RunSettings, work: Work, registration: Registration) -> Ru
     )
 
 
-def _track(run: TrackedRun, settings: RunSettings, work: Work, report: RunReport, result: RunResult) -> None:
-    metrics = _scores("source", report.evaluation.source) | {"unadapted_share": report.unadapted_share}
+def _track(run: TrackedRun, settings: RunSettings, results: Results, content: RunReport, result: RunResult) -> None:
+    metrics = _scores("source", content.evaluation.source) | {"unadapted_share": content.unadapted_share}
     curves: dict[str, list[tuple[int, float]]] = {}
     digests = {
         "code": code_digest("dagan.tasks.retrain", "dagan.tasks.validate.source"),
-        "source": work.source.identity,
+        "source": results.data.source.identity,
     }
-    digests["suite"] = work.suite.identity
-    for name, target in report.evaluation.targets.items():
-        prefix, training = f"targets/{slug(name)}", report.targets[name]
+    digests["suite"] = results.data.rules.suite.identity
+    for name, target in content.evaluation.targets.items():
+        prefix, training = f"targets/{slug(name)}", content.targets[name]
         metrics |= _scores(prefix, target.judged) | {f"{prefix}/two_sample_auc": target.two_sample_auc}
         if training.kept_step is not None:
             metrics[f"{prefix}/kept_step"] = training.kept_step
         curves |= {f"{prefix}/generators/{curve}": points for curve, points in training.curves.items()}
-        digests[prefix] = work.targets[name].identity
+        digests[prefix] = results.data.targets[name].identity
 
     outcome = result.model_dump(include={"version", "promoted", "outcome", "reason", "repeated", "trained"})
     tags = {f"dagan.{name}": value for name, value in outcome.items()}
     run.log(settings.model_dump(mode="json") | {"digest": digests}, metrics, curves, tags)
-    run.client.log_text(run.id, work.suite.read(SUITE).decode(), SUITE)
-    run.client.log_text(run.id, report.evaluation.model_dump_json(indent=1), "evaluation.json")
+    run.client.log_text(run.id, results.data.rules.suite.read(SUITE).decode(), SUITE)
+    run.client.log_text(run.id, content.evaluation.model_dump_json(indent=1), "evaluation.json")
     if settings.training.effort == "best" and not result.repeated:
-        _track_trials(run, work)
+        _track_trials(run, results, result.trained)
 
 
-def _track_trials(run: TrackedRun, work: Work) -> None:
-    for number, (tried, loss) in enumerate(work.candidate.result(Fitted).trials, start=1):
+def _track_trials(run: TrackedRun, results: Results, trained: list[str]) -> None:
+    for number, (tried, loss) in enumerate(results.models.candidate.result(Fitted).trials, start=1):
         run.log_trial(f"classifier-{number}", tried, {"loss": loss})
-    for name in work.trained:
-        for number, (tried, auc) in enumerate(work.generators[name].result(Training).trials, start=1):
+    for name in trained:
+        for number, (tried, auc) in enumerate(results.generators[name].result().result(Training).trials, start=1):
             run.log_trial(f"generators-{slug(name)}-{number}", tried, {"two_sample_auc": auc})
 
 

@@ -4,7 +4,10 @@ import base64
 from pathlib import Path
 
 from dagan.tasks.cache.stage import stage
-from dagan.tasks.report import RunReport, plot_gaps, render_report, render_summary
+from dagan.tasks.report.content import RunReport
+from dagan.tasks.report.page import render_report
+from dagan.tasks.report.picture import plot_gaps
+from dagan.tasks.report.summary import render_summary
 
 PAGE, SUMMARY = "report.html", "summary.md"
 _MOST_PLOTS = 8

@@ -3,15 +3,8 @@
 from pydantic import BaseModel, Field
 
 from dagan.tasks.cache.store import Entry
+from dagan.tasks.validate.batch_log import Rejected
 from dagan_core.evaluation.results import Outcome, TargetEvaluation
-
-
-class Rejected(BaseModel):
-    """A batch that was left out."""
-
-    target: str
-    file: str
-    cause: str
 
 
 class TargetResult(BaseModel):

@@ -1,20 +1,11 @@
 """The report in a few lines of Markdown."""
 
-import html
-import re
-
 from dagan.tasks.report.content import RunReport
 from dagan.tasks.report.wording import basis, count, figure, headline, interval, percent, signed
+from dagan.tasks.runtime.markdown import escape_markdown
 
 _MOST_REJECTED = 20
 _COLUMNS_NAMED = 3
-
-
-def escape_markdown(text: str) -> str:
-    """Text that Markdown shows as it is, on one line: it can start no HTML, link, list, emphasis or table cell."""
-    plain = html.escape(" ".join(text.split()), quote=False)
-    plain = re.sub(r"[\\`*_\[\]|~#$]|^[-+]", r"\\\g<0>", plain)
-    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", plain)
 
 
 def render_summary(report: RunReport) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from fsspec import AbstractFileSystem
 
-from dagan.tasks.cache.store import digest_file, digest_of
+from dagan.tasks.runtime.digests import digest_file, digest_of
 from dagan_core.scoring.errors import InputError
 from dagan_core.tables.files import list_batches, resolve, suffix_of
 

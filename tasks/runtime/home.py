@@ -1,10 +1,8 @@
 """The folder that holds all state, and the locks on it."""
 
 import hashlib
-import os
 import re
 import shutil
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +11,6 @@ from filelock import BaseFileLock, FileLock
 from dagan.tasks.runtime.errors import ServiceError
 from dagan_core.scoring.errors import InputError
 
-HOME_VARIABLE = "DAGAN_HOME"
 LEAST_FREE_BYTES = 50 * 2**20
 
 
@@ -22,11 +19,6 @@ class Home:
     """Where one coordinator keeps its cache, reports, databases and records."""
 
     root: Path
-
-    @classmethod
-    def current(cls) -> "Home":
-        """The home that `DAGAN_HOME` names, or `./.dagan`."""
-        return cls(Path(os.environ.get(HOME_VARIABLE) or ".dagan").expanduser().resolve())
 
     def prepare(self) -> None:
         """Create the home, and refuse to start work on a disk that could not hold its results."""
@@ -65,17 +57,3 @@ def slug(name: str) -> str:
     if plain and plain == name:
         return plain
     return f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("-")
-
-
-def replace_text(path: Path, text: str) -> None:
-    """Write a file so that a reader, or a crash, finds either all of the old text or all of the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with partial.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -6,9 +6,9 @@ from typing import ClassVar, Self
 from pydantic import BaseModel
 
 from dagan.tasks.runtime.errors import ServiceError
-from dagan.tasks.runtime.home import replace_text
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.manifest import read_manifest
+from dagan_core.tables.atomic import replace_text
 
 
 class Record(BaseModel):

@@ -19,10 +19,10 @@ import pandas as pd
 from dagan.expectations.suite import derive_suite
 from dagan.flows.execution.run_lock import RunInProgress
 from dagan.tasks.cache.store import Store
-from dagan.tasks.inbox.batch_log import BatchLog, BatchRecord
 from dagan.tasks.inbox.state import InboxState, WatchedTarget
 from dagan.tasks.registry.packaging import packaged_classifier
 from dagan.tasks.runtime.serving import Serving
+from dagan.tasks.validate.batch_log import BatchLog, BatchRecord
 from dagan_core import Imputer, stages
 from dagan_core.data.datasets import Source, Target
 from dagan_core.profile.drift import summarise_pattern

@@ -12,10 +12,10 @@ import pytest
 from dagan.expectations.checking import check_batch
 from dagan.flows.execution.run_lock import RunInProgress
 from dagan.tasks.cache.store import Entry, Store
-from dagan.tasks.inbox.batch_log import BatchLog
 from dagan.tasks.inbox.state import InboxState
 from dagan.tasks.registry.packaging import STORED_MODEL
 from dagan.tasks.runtime.serving import Serving
+from dagan.tasks.validate.batch_log import BatchLog
 from dagan_core import Imputer, stages
 from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import Source, Target

@@ -171,8 +171,8 @@ def prefect_api(home):
 def events(prefect_api, name):
     """The payloads of the test's model's events of one kind, oldest first."""
 
-    def read(happening):
-        wanted = {"event": {"name": [f"dagan.{happening}"]}, "resource": {"id": [f"dagan.model.{slug(name)}"]}}
+    def read(event):
+        wanted = {"event": {"name": [f"dagan.{event}"]}, "resource": {"id": [f"dagan.model.{slug(name)}"]}}
         return [event["payload"] for event in prefect_api("/events/filter", filter=wanted | {"order": "ASC"})["events"]]
 
     return read

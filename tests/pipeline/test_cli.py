@@ -68,6 +68,7 @@ def fresh_run(watched, files):
     return done
 
 
+@pytest.mark.slow
 def test_a_run_with_nothing_running_prints_one_object_and_no_noise(fresh_run, watched):
     result = json.loads(fresh_run.stdout)
     assert (result["version"], result["promoted"], result["trained"], result["rejected"]) == (1, True, ["rural"], [])
@@ -76,11 +77,13 @@ def test_a_run_with_nothing_running_prints_one_object_and_no_noise(fresh_run, wa
     assert [path.name for path in watched.folder.iterdir()] == [".dagan"]
 
 
+@pytest.mark.slow
 def test_a_run_connects_to_nothing_but_loopback(fresh_run):
     assert "127.0.0.1" in fresh_run.hosts
     assert fresh_run.hosts <= {"127.0.0.1", "localhost", "::1", None}
 
 
+@pytest.mark.slow
 def test_the_temporary_server_records_the_whole_run_before_it_stops(fresh_run, watched):
     with closing(sqlite3.connect(watched.folder / ".dagan" / "prefect" / "prefect.db")) as database:
         tasks = dict(database.execute("select name, state_type from task_run"))
@@ -88,6 +91,7 @@ def test_the_temporary_server_records_the_whole_run_before_it_stops(fresh_run, w
     assert set(tasks.values()) == {"COMPLETED"}
 
 
+@pytest.mark.slow
 def test_a_repeated_run_loads_neither_torch_nor_great_expectations(fresh_run, watched, files):
     again = watched("run", *files.options())
     assert {"torch", "great_expectations"} <= fresh_run.imports
@@ -101,6 +105,7 @@ def test_help_loads_no_library(watched):
     assert done.imports == set()
 
 
+@pytest.mark.slow
 def test_predict_needs_no_prefect_and_agrees_with_the_registered_model(fresh_run, watched, files, tmp_path):
     done = watched("predict", files["test"], "--out", tmp_path / "out.csv")
     assert (done.returncode, done.stderr, done.imports) == (0, "", {"pandas"})
@@ -113,6 +118,7 @@ def test_predict_needs_no_prefect_and_agrees_with_the_registered_model(fresh_run
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out.csv")[expected.columns], expected, check_dtype=False)
 
 
+@pytest.mark.slow
 def test_status_lists_the_versions(fresh_run, watched):
     status = json.loads(watched("status", "--json").stdout)
     assert (status["champion"], [version["version"] for version in status["versions"]], status["rejected"]) == (

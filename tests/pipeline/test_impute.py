@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dagan.tasks.impute.result import ImputeSettings
+from dagan.tasks.config.impute_settings import ImputeSettings
 from dagan_core import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -34,7 +34,7 @@ def impute(home, name):
     return lambda file, out, **more: impute(ImputeSettings(file=str(file), out=str(out), **{"name": name} | more))
 
 
-def test_the_flow_fills_registers_once_and_serves(impute, table, tmp_path, registry):
+def test_the_flow_fills_registers_once_and_serves(impute, table, tmp_path, registry, monkeypatch):
     from mlflow import pyfunc
 
     first, again = (impute(table, tmp_path / "out.csv") for _ in range(2))
@@ -44,6 +44,8 @@ def test_the_flow_fills_registers_once_and_serves(impute, table, tmp_path, regis
     assert (first.version, again.version, registry.get_alias("champion")) == (1, 1, 1)
     assert first.columns["size"].quality.verdict == "beats the mean"
     assert first.notes == ['Column "note" keeps its 36 gaps: it has no observed value to learn from.']
+    # The version answers with the code that it carries, whatever has become of the installed code.
+    monkeypatch.setattr("dagan_core.imputation.imputer.Imputer.transform", None)
     served = registry.load(1, lambda folder: pyfunc.load_model(str(folder)))
     assert served.predict(pd.DataFrame({"weight": [1.5], "size": [15]}))["<b>depot"].tolist() == ["042"]
 
@@ -58,7 +60,7 @@ def test_a_registered_imputer_requires_all_that_its_code_imports(impute, table, 
     imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
     packages = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names - {"dagan_core"}
     known = packages_distributions()
-    assert [name for name in packages if f"{known[name][0].lower()}==" not in required] == []
+    assert [name for name in packages if f"{known[name][0].lower().replace('_', '-')}==" not in required] == []
 
 
 def test_a_failed_run_leaves_its_input_alone(impute, table, monkeypatch):

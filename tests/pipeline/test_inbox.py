@@ -127,6 +127,7 @@ def test_a_batch_is_not_read_until_it_is_whole(home, inbox, hospitals, monkeypat
 
 
 def test_a_batch_that_may_not_be_read_blocks_nothing(home, inbox, hospitals, monkeypatch):
+    monkeypatch.setattr(listing, "_PATIENCE_SECONDS", 0)
     inbox.drop("rural/locked.csv", hospitals.targets["rural_clinic"].head(100))
     opening = LocalFileSystem._open
 

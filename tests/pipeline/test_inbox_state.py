@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from dagan.tasks.inbox.batch_log import BatchRecord
 from dagan.tasks.inbox.state import InboxState, WatchedTarget
+from dagan.tasks.validate.batch_log import BatchRecord
 from dagan_core.profile.drift import summarise_pattern
 
 

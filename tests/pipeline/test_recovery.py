@@ -24,9 +24,11 @@ from filelock import ReadWriteLock
 from dagan.cli import main
 from dagan.deployments.servers import free_address, mlflow_server
 from dagan.flows.execution.run_lock import RunInProgress
-from dagan.tasks.cache.store import SEAL
+from dagan.tasks.cache.store import MANIFEST
 from dagan.tasks.registry.client import tracking_uri
 from dagan_core.synthetic.simulation import simulate_hospitals
+
+pytestmark = pytest.mark.slow
 
 LIBRARIES = [
     __name__,
@@ -40,7 +42,7 @@ LIBRARIES = [
     "torch._dynamo",
 ]
 STAGES = [
-    *("read-source", "derive-suite", "check-batch", "join-batches", "train-generators", "fit-unadapted"),
+    *("read-source", "derive-suite", "check-batch", "join-batches", "train-target-generators", "fit-on-source"),
     *("profile-target", "augment-source", "retrain-classifier", "evaluate-candidate"),
 ]
 
@@ -69,7 +71,7 @@ def starting(stage):
     return Moment("dagan.tasks.cache.store.Store.write", stage)
 
 
-def sealing(stage):
+def finishing(stage):
     """The stage has written its files, and its entry is not yet whole."""
     return Moment("dagan.tasks.cache.store.write_manifest", f"/{stage}/")
 
@@ -173,7 +175,9 @@ def confirm_sound(home, registry, hospitals, monkeypatch):
 
 def entries(home):
     """When each whole entry of the cache was written."""
-    return {seal.parent: seal.stat().st_mtime_ns for seal in (home.root / "cache").glob(f"*/*/{SEAL}.json")}
+    return {
+        manifest.parent: manifest.stat().st_mtime_ns for manifest in (home.root / "cache").glob(f"*/*/{MANIFEST}.json")
+    }
 
 
 def statuses(registry):
@@ -189,38 +193,21 @@ def make_due(home, moment, earlier):
             shutil.rmtree(entry)
 
 
-@pytest.mark.parametrize(
-    ("seed", "moments"),
-    [
-        pytest.param(
-            11,
-            {
-                sealing("train-generators"): (1, [1]),
-                calling("create_model_version"): (1, [1]),
-                calling("set_registered_model_alias"): (1, [1, 2]),
-            },
-            id="three times",
-        ),
-        pytest.param(
-            12,
-            {
-                **{sealing(stage): (1, [1]) for stage in STAGES},
-                calling("log_model_artifacts"): (1, [1]),
-                calling("finalize_logged_model"): (1, [1]),
-                calling("set_model_version_tag", "dagan.replaced"): (1, [1, 2]),
-                Moment("dagan.tasks.registry.promotion.emit"): (2, [1, 2]),
-                sealing("render"): (2, [1, 2]),
-                calling("log_text", "report.html"): (2, [1, 2]),
-                Moment("dagan.tasks.runtime.records.Record.erase"): (2, [1, 2]),
-            },
-            id="seventeen times",
-            marks=pytest.mark.slow,
-        ),
-    ],
-)
-def test_a_run_that_is_killed_loses_nothing(home, registry, arguments, confirm_sound, prefect_api, seed, moments):
-    """Each run takes up where the last was killed."""
-    command, killed, earlier = arguments(seed), [], entries(home)
+def test_a_run_that_is_killed_loses_nothing(home, registry, arguments, confirm_sound, prefect_api):
+    """Each run takes up where the last was killed. After each moment come the champion and the versions."""
+    moments = {
+        **{finishing(stage): (1, [1]) for stage in STAGES},
+        calling("log_model_artifacts"): (1, [1]),
+        calling("finalize_logged_model"): (1, [1]),
+        calling("create_model_version"): (1, [1]),
+        calling("set_model_version_tag", "dagan.replaced"): (1, [1, 2]),
+        calling("set_registered_model_alias"): (1, [1, 2]),
+        Moment("dagan.tasks.registry.promotion.emit"): (2, [1, 2]),
+        finishing("render"): (2, [1, 2]),
+        calling("log_text", "report.html"): (2, [1, 2]),
+        Moment("dagan.tasks.runtime.records.Record.erase"): (2, [1, 2]),
+    }
+    command, killed, earlier = arguments(12), [], entries(home)
     for moment, expected in moments.items():
         make_due(home, moment, earlier)
         finished = entries(home)
@@ -251,20 +238,9 @@ def test_two_runs_at_once_train_once_and_give_one_version(arguments, confirm_sou
     assert confirm_sound() == (2, [1, 2])
 
 
-@pytest.mark.parametrize(
-    ("seed", "moments"),
-    [
-        pytest.param(13, [Moment("dagan.tasks.register._add")], id="while registering"),
-        pytest.param(
-            14,
-            [*map(starting, STAGES), calling("log_model_artifacts"), calling("create_model_version")],
-            id="at each stage",
-            marks=pytest.mark.slow,
-        ),
-    ],
-)
-def test_a_disk_that_fills_up_gives_a_clear_error_and_loses_nothing(home, arguments, confirm_sound, seed, moments):
-    command, earlier = arguments(seed), entries(home)
+def test_a_disk_that_fills_up_gives_a_clear_error_and_loses_nothing(home, arguments, confirm_sound):
+    registering = Moment("dagan.tasks.register._add"), calling("log_model_artifacts"), calling("create_model_version")
+    moments, command, earlier = [*map(starting, STAGES), *registering], arguments(14), entries(home)
     for moment in moments:
         make_due(home, moment, earlier)
         finished = entries(home)
@@ -286,7 +262,6 @@ def test_a_run_does_not_start_on_a_full_disk_but_cleaning_does(command, files, t
     assert command("clean").returncode == 0
 
 
-@pytest.mark.slow
 def test_losing_the_mlflow_server_mid_run_gives_a_clear_error_and_loses_nothing(
     home, registry, arguments, confirm_sound, monkeypatch
 ):

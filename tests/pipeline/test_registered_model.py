@@ -80,6 +80,7 @@ def test_versions_with_different_scoring_code_live_in_one_process(saved, served,
     assert len(mlflow.pyfunc.load_model(str(saved)).predict(rows)) == len(rows)
 
 
+@pytest.mark.slow
 def test_mlflow_models_serve_answers_every_form_of_request(served, rows, consumer_environment, tmp_path):
     url, rows = free_address(), rows.head(5)
     records = json.loads(rows.to_json(orient="records"))

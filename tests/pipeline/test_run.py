@@ -8,7 +8,9 @@ import pytest
 from mlflow.artifacts import load_text
 from prefect import flow
 
+from dagan.flows.execution import failure
 from dagan.flows.execution.run_lock import RunInProgress, run_lock
+from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.registry.loading import champion_of
 from dagan.tasks.registry.registry import Registry, registered_names
 from dagan.tasks.status import status_of
@@ -94,9 +96,12 @@ def test_a_change_reruns_what_depends_on_it_and_no_more(retrain, files, first_ru
     per_target = {f"{stage}: walk-in" for stage in ("Join batches", "Profile", "Train generators", "Augment")}
     assert computed(second) == {"Validate: walk-in/new.csv", *per_target, "Retrain", "Evaluate", "Write the report"}
 
-    gated = retrain(files.settings(name, targets, gate={"max_source_loss": 0.5}))
+    gated = retrain(files.settings(name, targets, gate={"max_source_loss": 0.4, "max_target_loss": 0.03}))
     assert gated.version == 2
     assert computed(gated) <= {"Write the report"}
+
+    reweighted = retrain(files.settings(name, targets, training={"effort": "fast", "objective": "gdro"}))
+    assert computed(reweighted) == {"Retrain", "Evaluate", "Write the report"}
 
 
 def test_labels_for_the_same_rows_reach_the_classifier_but_not_the_generators(
@@ -188,11 +193,24 @@ def test_a_failed_run_is_announced(retrain, files, name, events, eventually):
     assert "absent" in eventually(lambda: events("run.failed"))[0]["cause"]
 
 
+@pytest.mark.parametrize(("ending", "emitted"), [(KeyboardInterrupt, 0), (SystemExit, 1)])
+def test_a_crash_is_a_failure_unless_the_run_was_only_stopped(home, name, ending, emitted, monkeypatch):
+    @flow(on_crashed=[failure.emit_failure])
+    def crashing(name):
+        raise ending
+
+    events = []
+    monkeypatch.setattr(failure, "emit", lambda *event, **payload: events.append(event))
+    with pytest.raises(ending):
+        crashing(name)
+    assert events == [("run.failed", name)] * emitted
+
+
 @pytest.mark.parametrize(("ending", "remembered"), [(KeyboardInterrupt, True), (OSError, True), (InputError, False)])
 def test_a_run_that_is_interrupted_or_fails_is_left_for_the_next_one_to_close(home, name, ending, remembered):
     @flow
     def interrupted():
-        with suppress(ending), run_lock(home, name):
+        with suppress(ending), run_lock(Workspace.open(), name):
             raise ending
 
     interrupted()

@@ -5,8 +5,9 @@ import pytest
 from pydantic import BaseModel
 
 from dagan.tasks.config.estimator import EstimatorSettings
-from dagan.tasks.config.file import Config, current_config, resolved, settings_with
+from dagan.tasks.config.file import Config
 from dagan.tasks.config.settings import RunSettings
+from dagan.tasks.config.workspace import Workspace
 from dagan_core.scoring.errors import InputError
 
 DOCS = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
@@ -23,13 +24,13 @@ seed = 7
 
 def test_options_override_the_config_file_setting_by_setting(config):
     config(CONFIG)
-    settings = settings_with({"training": {"effort": "default"}})
+    settings = Workspace.open().settings({"training": {"effort": "default"}})
     assert (settings.training.effort, settings.training.seed, settings.label) == ("default", 7, "outcome")
 
 
 def test_paths_in_the_config_file_start_at_its_folder(config, tmp_path):
     config(CONFIG)
-    settings = settings_with({})
+    settings = Workspace.open().settings({})
     assert settings.source == str(tmp_path / "tables" / "train.csv")
     assert settings.targets[0].path == "s3://bucket/clinic"
 
@@ -37,7 +38,10 @@ def test_paths_in_the_config_file_start_at_its_folder(config, tmp_path):
 def test_a_form_with_no_source_is_laid_over_the_config_file(config):
     config(CONFIG)
     form = RunSettings.model_validate(RunSettings(training={"seed": 3}).model_dump())
-    assert resolved(form).training.model_dump(include={"effort", "seed"}) == {"effort": "fast", "seed": 3}
+    assert Workspace.open().resolve(form).training.model_dump(include={"effort", "seed"}) == {
+        "effort": "fast",
+        "seed": 3,
+    }
 
 
 @pytest.mark.parametrize(
@@ -52,7 +56,7 @@ def test_a_form_with_no_source_is_laid_over_the_config_file(config):
 def test_a_bad_config_file_is_refused_by_name(config, text, message):
     config(text)
     with pytest.raises(InputError, match=f"dagan.toml: .*{re.escape(message)}"):
-        current_config()
+        Workspace.open()
 
 
 @pytest.mark.parametrize("section", ["estimator", "operations"])
@@ -90,4 +94,4 @@ def test_the_manual_names_every_setting_and_its_example_loads(config):
     ] == []
     for example in re.findall("```toml\n(.*?)```", DOCS, re.DOTALL):
         config(example)
-        assert current_config() != Config()
+        assert Workspace.open().config != Config()

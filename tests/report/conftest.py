@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dagan.tasks.report import RunReport, TargetReport
+from dagan.tasks.report.content import RunReport, TargetReport
 from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import Source, Target
 from dagan_core.evaluation.comparison import evaluate

@@ -7,7 +7,11 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from dagan.expectations import Finding, Verdict
-from dagan.tasks.report import BatchReport, RunReport, escape_markdown, plot_gaps, render_report, render_summary
+from dagan.tasks.report.content import BatchReport, RunReport
+from dagan.tasks.report.page import render_report
+from dagan.tasks.report.picture import plot_gaps
+from dagan.tasks.report.summary import render_summary
+from dagan.tasks.runtime.markdown import escape_markdown
 from dagan_core.evaluation.results import Decision
 
 HOSTILE = [

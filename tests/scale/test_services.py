@@ -19,7 +19,7 @@ from dagan.deployments.servers import free_address
 from dagan.flows.retrain import profile_targets, retrain
 from dagan.flows.watch import CHECKED, RETRAINED, watch_inbox
 from dagan.tasks.cache.eviction import clean
-from dagan.tasks.config.file import settings_with
+from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.runtime.errors import ServiceError
 from dagan.tasks.runtime.home import Home
 from dagan.tasks.runtime.serving import Serving
@@ -66,9 +66,9 @@ def service(environment, postgres, s3, cluster, background, tmp_path_factory):
     database = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": f"postgresql+asyncpg://{postgres.address('prefect')}"}
     command, log = [sys.executable, "-um", "dagan.cli", "serve", "--port=0", "--mlflow-port=0"], folder / "log"
     with background(command, log, lambda: "Watching" in log.read_text(), env=os.environ | database):
-        urls = Serving.current(Home.current())
+        urls = Serving.current(Workspace.open().home)
         with temporary_settings({"api.url": f"{urls.prefect_url}/api"}):
-            yield Service(Home.current(), urls)
+            yield Service(Workspace.open().home, urls)
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +106,7 @@ def test_both_workers_ran_the_per_target_tasks_against_the_store_on_s3(service, 
     # Three stages for each of the two targets, and the unadapted model.
     assert sum(cluster.tasks_done()) == 7
     assert min(cluster.tasks_done()) > 0
-    assert len(s3.glob("dagan/cache/train-generators/*/entry.json")) == 2
+    assert len(s3.glob("dagan/cache/train-target-generators/*/entry.json")) == 2
     assert not (service.home.root / "cache").exists()
     shown = service.post("/task_runs/filter", flow_runs={"id": {"any_": [first_check["id"]]}})
     assert {run["name"]: run["state_type"] for run in shown}["Train generators: rural_clinic"] == "COMPLETED"
@@ -129,9 +129,9 @@ def test_after_cleaning_a_run_without_dask_arrives_at_the_same_version(service, 
     assert (on_dask.version, on_dask.trained) == (1, [])
     # Here the store is the bucket that also holds the user's tables.
     configure(store="s3://dagan")
-    assert clean(service.home).removed == 0
+    assert clean(Workspace.open()).removed == 0
     configure(dask="")
-    assert clean(service.home).removed > 10
+    assert clean(Workspace.open()).removed > 10
     assert [path for path in s3.glob("dagan/cache/*/*/**") if s3.isfile(path)] == []  # SeaweedFS keeps empty folders
     on_threads = retrain()
     assert (on_threads.version, on_threads.trained) == (1, ["rural_clinic", "walk_in_clinic"])
@@ -151,19 +151,19 @@ def test_an_unreachable_scheduler_is_a_clear_error(first_check, configure, monke
     monkeypatch.setattr("dagan.flows.execution.cluster._SECONDS_TO_CONNECT", 1)
     configure(dask=(address := free_address().replace("http", "tcp")))
     with pytest.raises(ServiceError, match=f"Dask at {address} cannot be used"):
-        profile_targets(settings_with({}))
+        profile_targets(Workspace.open().settings())
 
 
 def test_a_store_that_workers_do_not_share_is_a_clear_error(first_check, configure):
     configure(store="memory://cache")
     with pytest.raises(ServiceError, match="does not see the store, memory://cache"):
-        profile_targets(settings_with({}))
+        profile_targets(Workspace.open().settings())
 
 
 def test_workers_with_other_code_are_refused(first_check, monkeypatch):
     monkeypatch.setattr("dagan.flows.execution.cluster.code_digest", lambda *stages: "00000000")
     with pytest.raises(ServiceError, match="Install the same on both"):
-        profile_targets(settings_with({}))
+        profile_targets(Workspace.open().settings())
 
 
 @pytest.mark.parametrize("fault", ["AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL"])
@@ -188,7 +188,11 @@ def test_the_other_worker_takes_over_from_one_that_is_killed(first_check, s3, cl
         busy = []
         while not (busy or run.done()):
             time.sleep(0.1)
-            busy = [worker for worker, stack in cluster.client.call_stack().items() if "train_generators" in str(stack)]
+            busy = [
+                worker
+                for worker, stack in cluster.client.call_stack().items()
+                if "train_target_generators" in str(stack)
+            ]
         cluster.workers[names[busy[0]]].kill()
         result = run.result()
     assert (result.version, len(result.targets)) == (2, 3)

@@ -8,6 +8,14 @@ from pydantic import BaseModel, Field
 from dagan.tasks.runtime.records import Record
 
 
+class Rejected(BaseModel):
+    """A batch that was left out."""
+
+    target: str
+    file: str
+    cause: str
+
+
 class BatchRecord(BaseModel):
     """The verdict on a file's `content` under the `rules` of one schema and suite. `stamp` is its size and time."""
 
