@@ -7,6 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from dagan.tasks.registry.relocation import relocate
 from dagan.tasks.runtime.errors import ServiceError
 from dagan.tasks.runtime.home import Home
 
@@ -17,7 +18,11 @@ ABSENT = "RESOURCE_DOES_NOT_EXIST"
 
 
 def tracking_uri(home: Home) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home.root / 'mlflow.db'}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or _own_uri(home)
+
+
+def _own_uri(home: Home) -> str:
+    return f"sqlite:///{home.root / 'mlflow.db'}"
 
 
 def is_server(uri: str) -> bool:
@@ -49,6 +54,8 @@ def _connect(home: Home, uri: str) -> "MlflowClient":
             _create_database(home)
         client = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
         client.search_registered_models(max_results=1)
+        if uri == _own_uri(home):
+            relocate(home.root / "mlflow.db", home.root / "mlartifacts")
     return client
 
 
