@@ -8,10 +8,10 @@ from dagan.cli.options import Json, table_options, taking
 from dagan.cli.terminal import say, show_table, working
 
 if TYPE_CHECKING:
+    from dagan.tasks.config.impute_settings import ImputeSettings
     from dagan.tasks.config.settings import RunSettings
     from dagan.tasks.config.workspace import Workspace
     from dagan.tasks.impute.result import Imputed
-    from dagan.tasks.config.impute_settings import ImputeSettings
 
 
 @taking(table_options)
@@ -51,10 +51,10 @@ def impute(
 
     Example: dagan impute products.csv --out filled.csv --column color --min-precision 0.95
     """
-    from dagan_core.settings import checked
     from dagan.tasks.config.impute_settings import ImputeSettings
-    from dagan_core.imputation.settings import ImputerSettings
     from dagan.tasks.runtime.files import require_inputs
+    from dagan_core.imputation.settings import ImputerSettings
+    from dagan_core.settings import checked
     from dagan_core.tables.writing import check_writable
 
     chosen = {"columns": columns or [], "inputs": inputs or [], "min_precision": min_precision, "seed": seed}

@@ -5,11 +5,11 @@ from prefect import flow
 from dagan.flows.execution.failure import emit_failure
 from dagan.flows.execution.run_lock import run_lock
 from dagan.tasks.cache.store import Store
+from dagan.tasks.config.impute_settings import ImputeSettings
 from dagan.tasks.config.privacy import withholding_cells
 from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.impute.register import record_run, register_imputer
 from dagan.tasks.impute.result import Imputed, Quality
-from dagan.tasks.config.impute_settings import ImputeSettings
 from dagan.tasks.impute.stages import Notes, evaluate_imputer, fill, fit_imputer, load_imputer, validate_table
 from dagan.tasks.registry.registry import Registry
 from dagan.tasks.registry.tracking import tracked_run

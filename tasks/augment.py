@@ -1,16 +1,19 @@
 """The stage that re-masks the source like one target."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dagan.tasks.cache.stage import Pending, stage
 from dagan.tasks.cache.store import Entry
 from dagan.tasks.train_generators import GENERATOR_SETTINGS
-from dagan.tasks.validate.run import Validated
 from dagan_core.profile.results import MissingnessMap
 from dagan_core.settings import MethodSettings
 
+if TYPE_CHECKING:
+    from dagan.tasks.validate.run import Validated
 
-def augment(data: Validated, generators: dict[str, Pending], settings: MethodSettings) -> dict[str, Pending]:
+
+def augment(data: "Validated", generators: dict[str, Pending], settings: MethodSettings) -> dict[str, Pending]:
     """Start augmenting the source for each target, as soon as its generators are trained."""
     return {
         name: augment_source.submit(data.workspace, generators[name], data.source, rows, settings, about=name)

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dagan.tasks.cache.stage import Pending, finished, stage
 from dagan.tasks.cache.store import Entry, load_each
 from dagan.tasks.registry.loading import RegisteredVersion
 from dagan.tasks.registry.registry import Registry
-from dagan.tasks.retrain import Models
-from dagan.tasks.validate.run import Validated
 from dagan_core.evaluation.results import Evaluation
 from dagan_core.scoring.errors import InputError
+
+if TYPE_CHECKING:
+    from dagan.tasks.retrain import Models
+    from dagan.tasks.validate.run import Validated
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Comparison:
 
 
 def evaluate(
-    data: Validated, augmented: dict[str, Pending], models: Models, registry: Registry, seed: int
+    data: "Validated", augmented: dict[str, Pending], models: "Models", registry: Registry, seed: int
 ) -> Comparison:
     """Compare the candidate with the champion. Hold the registry's lock until the result has been acted on."""
     workspace, incumbent = data.workspace, _incumbent(registry, models.candidate)

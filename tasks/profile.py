@@ -1,14 +1,17 @@
 """The stage that describes how a target's gaps differ from the source's."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dagan.tasks.cache.stage import Pending, stage
 from dagan.tasks.cache.store import Entry
-from dagan.tasks.validate.run import Validated
 from dagan_core.profile.results import ShiftProfile
 
+if TYPE_CHECKING:
+    from dagan.tasks.validate.run import Validated
 
-def profile(data: Validated) -> dict[str, Pending]:
+
+def profile(data: "Validated") -> dict[str, Pending]:
     """Start profiling each target."""
     return {
         name: profile_target.submit(data.workspace, data.source, rows, about=name)

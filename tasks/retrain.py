@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -10,8 +10,10 @@ from dagan.tasks.cache.stage import Pending, finished, stage
 from dagan.tasks.cache.store import Entry, load_each
 from dagan.tasks.config.estimator import EstimatorSettings
 from dagan.tasks.runtime import progress
-from dagan.tasks.validate.run import Validated
 from dagan_core.settings import MethodSettings
+
+if TYPE_CHECKING:
+    from dagan.tasks.validate.run import Validated
 
 
 class Fitted(BaseModel):
@@ -29,13 +31,13 @@ class Models:
     unadapted: Entry
 
 
-def fit_unadapted(data: Validated, settings: MethodSettings) -> Pending:
+def fit_unadapted(data: "Validated", settings: MethodSettings) -> Pending:
     """Start fitting the classifier on the source as it is."""
     return fit_on_source.submit(data.workspace, data.source, settings, data.workspace.config.estimator)
 
 
 def retrain_models(
-    data: Validated,
+    data: "Validated",
     generators: dict[str, Pending],
     augmented: dict[str, Pending],
     unadapted: Pending,

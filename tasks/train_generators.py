@@ -1,15 +1,17 @@
 """The stage that trains one target's mask GAN and data GAN."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
 
 from dagan.tasks.cache.stage import Pending, stage
 from dagan.tasks.cache.store import Entry
 from dagan.tasks.runtime import progress
-from dagan.tasks.validate.run import Validated
 from dagan_core.settings import MethodSettings
+
+if TYPE_CHECKING:
+    from dagan.tasks.validate.run import Validated
 
 GENERATOR_SETTINGS = MethodSettings.model_fields.keys() - {"objective"}
 
@@ -27,7 +29,7 @@ class Training(BaseModel):
     trials: list[tuple[dict[str, Any], float]] = []
 
 
-def train_generators(data: Validated, settings: MethodSettings) -> dict[str, Pending]:
+def train_generators(data: "Validated", settings: MethodSettings) -> dict[str, Pending]:
     """Start training each target's generators."""
     return {
         name: train_target_generators.submit(data.workspace, data.source, rows, settings, about=name)

@@ -1,12 +1,12 @@
 """The manual's examples run, and its links lead somewhere."""
 
-from types import SimpleNamespace
 import json
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,9 @@ LIBRARY_PAGES = [
 # What each page's examples must have given, from the names that they leave behind.
 GIVES = {
     "README.md": lambda ran: (
-        ran.probabilities.shape == (600, 2) and ran.model.score(ran.X, ran.y) > 0.75 and ran.filled.notna().all(axis=None)
+        ran.probabilities.shape == (600, 2)
+        and ran.model.score(ran.X, ran.y) > 0.75
+        and ran.filled.notna().all(axis=None)
     ),
     "datawig.md": lambda ran: ran.filled["color"].tolist() == ran.colors,
     "imputation.md": lambda ran: (

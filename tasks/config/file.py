@@ -1,18 +1,17 @@
 """The config file: any of a run's settings, and those that only the machine's operator may choose."""
 
-from dagan_core.settings import checked
 import tomllib
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
 from dagan.tasks.config.estimator import EstimatorSettings
 from dagan.tasks.config.settings import RunSettings, Section
 from dagan.tasks.runtime.files import absolute
 from dagan_core.scoring.errors import InputError
-
+from dagan_core.settings import checked
 
 
 class Operations(Section):

@@ -3,15 +3,12 @@
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import Field, field_validator
 
 from dagan.tasks.config.settings import Section, check_model_name, model_name_for
 from dagan.tasks.runtime.files import absolute
-from dagan_core.settings import Effort
-from dagan_core.tables.settings import TableSettings
-
-
 from dagan_core.imputation.settings import ImputerSettings
+from dagan_core.tables.settings import TableSettings
 
 
 class ImputeSettings(Section):
@@ -34,5 +31,3 @@ class ImputeSettings(Section):
     def anchored(self) -> Self:
         paths = {field: absolute(getattr(self, field), Path.cwd()) for field in ("file", "out", "train")}
         return self.model_copy(update=paths)
-
-

@@ -1,6 +1,5 @@
 """The home and the config file, which a command or a flow finds once and hands down."""
 
-from dagan_core.settings import checked
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from dagan.tasks.config.file import Config, anchored, read_config
 from dagan.tasks.config.privacy import uses_remote_server
 from dagan.tasks.config.settings import RunSettings
 from dagan.tasks.runtime.home import Home
+from dagan_core.settings import checked
 
 HOME_VARIABLE, CONFIG_VARIABLE = "DAGAN_HOME", "DAGAN_CONFIG"
 

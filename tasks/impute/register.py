@@ -1,16 +1,11 @@
 """Registering an imputer, and recording its run."""
 
-import tempfile
-from pathlib import Path
-from typing import TYPE_CHECKING
-
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-import dagan_core
 from dagan.tasks.cache.store import Entry
-from dagan.tasks.impute.result import Imputed, Quality
 from dagan.tasks.config.impute_settings import ImputeSettings
+from dagan.tasks.impute.result import Imputed, Quality
 from dagan.tasks.impute.stages import FittedImputer, load_imputer
 from dagan.tasks.registry.packaging import packaged_imputer
 from dagan.tasks.registry.promotion import set_champion

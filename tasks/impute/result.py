@@ -1,14 +1,6 @@
 """What an imputation run reports."""
 
-from pathlib import Path, PurePosixPath
-from typing import Self
-
-from pydantic import BaseModel, Field, field_validator
-
-from dagan.tasks.config.settings import Section, check_model_name, model_name_for
-from dagan.tasks.runtime.files import absolute
-from dagan_core.settings import Effort
-from dagan_core.tables.settings import TableSettings
+from pydantic import BaseModel
 
 
 class ColumnQuality(BaseModel):

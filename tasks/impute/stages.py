@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from dagan.tasks.cache.stage import stage
 from dagan.tasks.cache.store import Entry
 from dagan.tasks.impute.result import ColumnQuality, FilledColumn, Imputed, Quality
-from dagan_core.imputation.settings import ImputerSettings
 from dagan.tasks.runtime.files import InputFile
+from dagan_core.imputation.settings import ImputerSettings
 from dagan_core.scoring.errors import InputError
 from dagan_core.tables.files import prefix_errors
 from dagan_core.tables.settings import TableSettings
