@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import dagan_core
+import dagan_core.scoring
 from dagan.tasks.runtime.digests import digest_of
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 # Where an MLflow model keeps the files of `Model.save`.
 STORED_MODEL = Path("data", "model")
 
-_CORE = Path(dagan_core.__file__).parent
-_SCORING = _CORE / "scoring"
+_SCORING = Path(dagan_core.scoring.__file__).parent
+_CORE = _SCORING.parent
 _OWN_IMPORT = re.compile(r"(?<=from )dagan_core\b")
 _SCORING_NEEDS = ("numpy", "pandas", "lightgbm")
 _IMPUTER_NEEDS = (*_SCORING_NEEDS, "pyarrow", "scipy", "scikit-learn", "joblib", "pydantic", "clevercsv", "lazy-loader")

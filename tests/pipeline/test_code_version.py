@@ -46,7 +46,7 @@ def digest(tmp_path, monkeypatch):
         ("dagan.tasks.report.publish", set()),
         ("dagan.tasks.validate.source", READING),
         ("dagan.tasks.cache.store", set()),
-        ("dagan_core.evaluation.bootstrap", {"evaluate"}),
+        ("dagan_core.evaluation.comparison", {"evaluate"}),
         ("dagan_core.profile.shift", {"profile"}),
         ("dagan_core.learners.lightgbm", TRAINING),
         ("dagan_core.scoring.model", {*TRAINING, "evaluate"}),
