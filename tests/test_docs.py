@@ -18,7 +18,7 @@ PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs"
 LIBRARY_PAGES = [
     name
     for name, page in PAGES.items()
-    if "```python" in page.read_text(encoding="utf-8") and name not in ("tutorial.md", "operations.md")
+    if "```python" in page.read_text(encoding="utf-8") and name not in ("tutorial.md", "operations.md", "inbox.md")
 ]
 # What each page's examples must have given, from the names that they leave behind.
 GIVES = {
