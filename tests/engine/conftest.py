@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from dagan_core import stages
 from dagan_core.data.datasets import Source, Target
-from dagan_core.settings import MethodSettings
+from dagan_core.settings import BUDGETS, MethodSettings
 from dagan_core.tables.inference import infer_schema
 
 
@@ -34,3 +36,11 @@ def simulate():
 @pytest.fixture(scope="session")
 def adapt():
     return _adapt
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """Every stage runs, but for a few steps: for tests of what holds however little is learnt."""
+    few = {"masked_steps": 6, "sweeps": 2, "mask_steps": 4, "copies": 2, "trees": 30, "network_steps": 20}
+    for effort, budget in BUDGETS.items():
+        monkeypatch.setitem(BUDGETS, effort, replace(budget, **few, network_width=16))

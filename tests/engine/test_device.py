@@ -110,6 +110,7 @@ def test_a_gpu_is_used_when_asked_for_or_worthwhile(gpu, device, cells, chosen):
 
 
 @pytest.mark.parametrize("method", ["dagan", "paper"])
+@pytest.mark.usefixtures("brief")
 def test_a_model_trained_on_the_gpu_is_the_one_trained_on_the_cpu(gpu, simulate, monkeypatch, method):
     monkeypatch.setitem(search.BUDGETS, "fast", search.Budget(designs=1, steps=4, snapshots=1, space={}))
     monkeypatch.setitem(classifier.ITERATIONS, "fast", 10)

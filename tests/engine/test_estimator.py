@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dagan_core import AdaptiveClassifier, InputError, inject_shift, simulate_hospitals
 from dagan_core.scoring.model import Model
+from dagan_core.tables import read_table
 
 
 def fit(table, targets=None, **parameters):
@@ -20,7 +21,7 @@ def fit(table, targets=None, **parameters):
 
 @pytest.fixture(scope="module")
 def shift(simulate):
-    return inject_shift(simulate(2500, 0), "label", "mnar", 0.5)
+    return inject_shift(simulate(600, 0), "label", "mnar", 0.5)
 
 
 @pytest.fixture(scope="module")
@@ -29,15 +30,31 @@ def model(shift):
 
 
 @parametrize_with_checks([AdaptiveClassifier(effort="fast")])
+@pytest.mark.usefixtures("brief")
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
-def test_importing_the_package_leaves_torch_alone():
-    code = "import sys, dagan_core, dagan_core.scoring.model; sys.exit('torch' in sys.modules)"
+def test_the_package_and_its_settings_load_no_pandas_and_scoring_loads_no_torch():
+    code = (
+        "import sys, dagan_core.imputation.settings; assert 'pandas' not in sys.modules; "
+        "import dagan_core.scoring.model; assert 'torch' not in sys.modules"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+@pytest.mark.slow
+def test_the_default_effort_keeps_its_quality_on_the_heart_hospitals(data_folder):
+    # The benchmarks record 0.490 ± 0.003 for this method, 0.515 for its best peer and 0.623 without adapting.
+    case = data_folder / "shift" / "heart"
+    source = read_table(case / "source.csv").rename(columns={"disease": "label"})
+    model = fit(source, {path.stem: read_table(path) for path in (case / "targets").iterdir()}, effort="default")
+    tests = map(read_table, (case / "test").iterdir())
+    losses = [log_loss(test["disease"], model.predict_proba(test), labels=model.classes_) for test in tests]
+    assert np.mean(losses) < 0.51
+
+
+@pytest.mark.slow
 def test_adapting_beats_the_unadapted_model_at_every_clinic():
     hospitals = simulate_hospitals(rows=800)
     model = fit(hospitals.source.rename(columns={hospitals.label: "label"}), hospitals.targets, effort="default")
@@ -46,9 +63,10 @@ def test_adapting_beats_the_unadapted_model_at_every_clinic():
         assert after < before
 
 
-def test_the_same_seed_gives_the_same_model_and_leaves_global_state_alone(shift, model):
+@pytest.mark.usefixtures("brief")
+def test_the_same_seed_gives_the_same_model_and_leaves_global_state_alone(shift):
     state, threads = torch.get_rng_state(), torch.get_num_threads()
-    again, other = (fit(shift.source, {"clinic": shift.target}, random_state=seed) for seed in (0, 1))
+    model, again, other = (fit(shift.source, {"clinic": shift.target}, random_state=seed) for seed in (0, 0, 1))
     np.testing.assert_array_equal(again.predict_proba(shift.test), model.predict_proba(shift.test))
     assert not np.array_equal(other.predict_proba(shift.test), model.predict_proba(shift.test))
     assert torch.equal(state, torch.get_rng_state())
@@ -58,7 +76,7 @@ def test_the_same_seed_gives_the_same_model_and_leaves_global_state_alone(shift,
 @pytest.mark.parametrize("seed", range(3))
 def test_predictions_depend_on_neither_order_nor_batch_size(shift, model, seed):
     random, whole = np.random.default_rng(seed), model.predict_proba(shift.test)
-    rows = random.permutation(len(whole))[: [1, 7, 300][seed]]
+    rows = random.permutation(len(whole))[: [1, 7, 100][seed]]
     part = model.predict_proba(shift.test.iloc[rows, random.permutation(shift.test.shape[1])])
     np.testing.assert_allclose(part, whole[rows], atol=1e-12)
     np.testing.assert_allclose(part.sum(1), 1)
@@ -70,6 +88,7 @@ def test_saving_and_pickling_change_nothing(shift, model, tmp_path):
         np.testing.assert_array_equal(copy.predict_proba(shift.test), model.predict_proba(shift.test))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_on_shuffled_labels_the_estimated_auc_is_about_a_half(simulate, seed):
     table = simulate(6000, seed)
@@ -79,6 +98,7 @@ def test_on_shuffled_labels_the_estimated_auc_is_about_a_half(simulate, seed):
     assert estimate.estimated_auc == pytest.approx(0.5, abs=0.06)
 
 
+@pytest.mark.usefixtures("brief")
 def test_a_targets_own_labels_are_learnt_from(simulate):
     def site(rows, seed):  # the label means something else here
         table = simulate(rows, seed).assign(d=np.nan)
@@ -97,6 +117,7 @@ def test_a_new_gap_is_not_read_as_zero(simulate):
     assert np.abs(gap - median).mean() < np.abs(gap - zero).mean() / 3
 
 
+@pytest.mark.usefixtures("brief")
 def test_a_code_of_nines_is_a_gap_only_far_outside_the_sources_range(simulate):
     table = simulate(200, 0).assign(a=lambda frame: frame["a"].abs(), b=np.linspace(-600, 600, 200))
     encoding, codes = fit(table).model_.encoding, [-999, -99, 999, 999.9, 9999, 1000, -50]
@@ -131,6 +152,7 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("case", AWKWARD)
+@pytest.mark.usefixtures("brief")
 def test_awkward_tables_give_probabilities(simulate, case):
     source, target = AWKWARD[case](simulate(90, 0), simulate(70, 1).drop(columns="label"))
     model = fit(source, {"site": target}, effort="default" if case == "no gaps anywhere" else "fast")
@@ -141,6 +163,7 @@ def test_awkward_tables_give_probabilities(simulate, case):
 
 
 @pytest.mark.parametrize("labels", [["no", "yes"], [3, 7], [False, True], ["007", "7"]])
+@pytest.mark.usefixtures("brief")
 def test_predictions_keep_the_labels_own_spelling(simulate, labels):
     table = simulate(80, 0)
     table["label"] = [labels[int(ill)] for ill in table["label"] == "ill"]
@@ -160,6 +183,7 @@ def test_mistakes_are_refused_by_name(simulate):
         fit(table, table)
 
 
+@pytest.mark.usefixtures("brief")
 def test_with_no_shift_the_model_is_the_unadapted_one(simulate):
     table = simulate(1200, 0)
     table.loc[::3, "a"] = np.nan

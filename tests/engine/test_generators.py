@@ -1,6 +1,7 @@
 """Each test injects a known mechanism, and checks that the generators recover it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -32,6 +33,12 @@ def training_table(shifted):
     return TrainingTable(*shifted[1:3], FAST)
 
 
+@pytest.fixture(scope="module", params=["network", "mixture"])
+def start(training_table, request):
+    job = training_table.start_network if request.param == "network" else partial(training_table.start_mixture, 0)
+    return run_torch([lambda: job(lambda: None)])[0]
+
+
 def test_observed_values_survive_completion(shifted):
     _, source, _, _, augmented = shifted
     both = ~np.isnan(augmented.values) & ~np.isnan(source.values)
@@ -55,11 +62,9 @@ def test_gaps_follow_the_column_they_depend_on(shifted):
     assert (np.isnan(values[..., D]) == (values[..., A] < -0.5)).mean() > 0.94
 
 
-@pytest.mark.parametrize("kind", ["network", "mixture"])
-def test_both_data_generators_fill_gaps_beyond_the_detection_limit(shifted, training_table, kind):
+def test_both_data_generators_fill_gaps_beyond_the_detection_limit(shifted, training_table, start):
     whole, source = shifted[:2]
-    job = training_table.start_network if kind == "network" else lambda tick: training_table.start_mixture(0, tick)
-    completed = run_torch([lambda: job(lambda: None)])[0].completed[0, : len(whole)]
+    completed = start.completed[0, : len(whole)]
     lost = np.isnan(source.values[:, A])
     filled = training_table.codec.decode(completed.numpy())[lost, A]
     assert (filled > 0.25).mean() > 0.95
@@ -93,11 +98,9 @@ def test_the_labels_of_the_target_and_of_held_out_rows_never_reach_the_generator
     assert (stages.train_generators(flipped, labelled, FAST).completed == generators.completed).all()
 
 
-@pytest.mark.parametrize("kind", ["network", "mixture"])
-def test_stored_generators_augment_as_before(shifted, training_table, kind, tmp_path):
+def test_stored_generators_augment_as_before(shifted, start, tmp_path):
     _, source, target, generators, _ = shifted
-    job = training_table.start_network if kind == "network" else lambda tick: training_table.start_mixture(0, tick)
-    generators = replace(generators, data=run_torch([lambda: job(lambda: None)])[0].data)
+    generators = replace(generators, data=start.data)
     generators.save(tmp_path)
     before, after = (stages.augment(g, source, target, FAST) for g in (generators, stages.load_generators(tmp_path)))
     np.testing.assert_array_equal(before.values, after.values)
@@ -113,11 +116,8 @@ def test_rows_beyond_the_generators_sample_are_completed_too(shifted, monkeypatc
     assert (values[unseen, A] > 0.25).mean() > 0.9
 
 
-@pytest.mark.parametrize("kind", ["network", "mixture"])
-def test_the_critics_mend_a_mask_generator_that_starts_wrong(shifted, training_table, kind, monkeypatch):
+def test_the_critics_mend_a_mask_generator_that_starts_wrong(shifted, training_table, start, monkeypatch):
     generators = shifted[3]
-    job = training_table.start_network if kind == "network" else lambda tick: training_table.start_mixture(0, tick)
-    start = run_torch([lambda: job(lambda: None)])[0]
     wrong = MaskGenerator(training_table.tokens, generators.target_masks.rates)
     monkeypatch.setattr(training_table, "budget", replace(training_table.budget, adversarial_steps=100))
     warm = replace(generators, data=start.data, target_masks=wrong)
@@ -128,6 +128,7 @@ def test_the_critics_mend_a_mask_generator_that_starts_wrong(shifted, training_t
 
 
 @pytest.mark.parametrize(("categories", "kind"), [("", "mixtures"), ("bcd", "network")])
+@pytest.mark.usefixtures("brief")
 def test_mixtures_win_a_close_call_only_on_measurements(simulate, adapt, monkeypatch, categories, kind):
     skills = {"network": 0.2, "mixtures": 0.19}
     monkeypatch.setattr(TrainingTable, "weigh", lambda _, start: Evidence(skills[start.data.kind], 1.0))

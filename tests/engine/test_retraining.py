@@ -1,12 +1,16 @@
 from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 from dagan_core import InputError, stages
 from dagan_core.evaluation.metrics import log_loss
+from dagan_core.fitting import deadline
 from dagan_core.learners.ensemble import favour_networks
 from dagan_core.learners.groups import GroupWeights
 from dagan_core.learners.lightgbm import Boosting
@@ -51,6 +55,7 @@ def test_gdro_follows_the_largest_loss_and_excess_the_one_furthest_above_its_flo
     assert GroupWeights([3, 1]).update(losses).tolist() == [0.75, 0.25]
 
 
+@pytest.mark.usefixtures("brief")
 def test_networks_gain_weight_only_where_augmented_rows_are_easy_to_tell_from_the_targets(sites):
     model = sites[0]().model
     members = {vote.member.kind: vote.member for vote in model.votes}
@@ -59,9 +64,12 @@ def test_networks_gain_weight_only_where_augmented_rows_are_easy_to_tell_from_th
         assert [vote.weight for vote in favour_networks(even, two_sample_auc).votes] == pytest.approx(weights)
 
 
-def test_effort_best_reports_its_trials_and_drops_those_past_the_time_limit(sites):
+@pytest.mark.usefixtures("brief")
+def test_effort_best_reports_its_trials_and_drops_those_past_the_time_limit(sites, monkeypatch):
+    # Each look at the clock takes a second, whatever the machine.
+    monkeypatch.setattr(deadline, "time", SimpleNamespace(monotonic=count().__next__))
     retrain, losses, before = sites
-    candidate = retrain(effort="best", time_limit=4)
+    candidate = retrain(effort="best", time_limit=150)
     assert len({str(settings) for settings, _ in candidate.trials}) == len(candidate.trials) > 0
     assert losses(candidate.model)[0] < before[0]
     assert retrain(effort="best", time_limit=1e-6).trials == []
@@ -76,8 +84,9 @@ def test_the_search_tries_only_settings_that_lightgbm_accepts():
 
 def test_a_users_estimator_is_retrained_and_declares_its_needs(sites):
     retrain, losses, _ = sites
-    model = retrain(HistGradientBoostingClassifier(max_iter=30, max_depth=3)).model
-    assert losses(model).max() < 0.6  # chance is 0.69
+    with threadpool_limits(1):
+        model = retrain(HistGradientBoostingClassifier(max_iter=30, max_depth=3)).model
+        assert losses(model).max() < 0.6  # chance is 0.69
     assert any(need.startswith("scikit-learn==") for need in model.requirements)
 
 

@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 from dagan_core import Imputer, InputError, inject
 from dagan_core.imputation import ImputationWarning
+from dagan_core.imputation.settings import ImputerSettings
 from dagan_core.tables.settings import TableSettings
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::dagan_core.imputation.ImputationWarning")
@@ -136,6 +137,12 @@ def test_only_the_inputs_are_read(people):
     pd.testing.assert_frame_equal(imputer.predict_proba(table), imputer.predict_proba(table.assign(age=20)))
     with pytest.raises(InputError, match='lacks "grade"'):
         imputer.transform(table.drop(columns="grade"))
+
+
+def test_settings_left_empty_keep_the_imputers_defaults():
+    assert Imputer.from_settings(ImputerSettings()).get_params() == Imputer().get_params()
+    chosen = Imputer.from_settings(ImputerSettings(columns=["a"], min_precision=0.9, seed=3))
+    assert chosen.get_params() == Imputer(["a"], min_precision=0.9, random_state=3).get_params()
 
 
 def test_own_markers_are_gaps():

@@ -122,6 +122,7 @@ def test_a_limit_too_short_for_any_model_falls_back_and_says_so(people, clock):
     assert filled.notna().all().all()
 
 
+@pytest.mark.slow
 def test_the_products_need_fewer_errors_than_a_linear_model(data_folder):
     train, test = (pd.read_parquet(data_folder / "text" / f"products_{part}.parquet") for part in ("train", "test"))
     filled = Imputer(["color"], inputs=["title", "text"]).fit(train).transform(test.assign(color=None))

@@ -44,7 +44,7 @@ def test_scores_tell_the_label_and_go_missing_together(source):
 
 def test_no_row_is_scored_by_a_model_that_saw_its_label(products):
     source = prepare(products(400, shares=(1 / 3,) * 3, telling=0))
-    assert (source.values[:, :3].argmax(1) == source.labels)[source.training].mean() < 0.45
+    assert (source.values[:, :3].argmax(1) == source.labels)[source.parts.training].mean() < 0.45
 
 
 def test_decoding_gives_rows_that_encode_alike_after_storage(source):

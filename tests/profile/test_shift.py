@@ -81,6 +81,7 @@ def test_columns_that_go_missing_together_form_a_block():
     assert found.target_blocks[0].rate == pytest.approx(0.3, abs=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [40, 400])
 def test_many_columns_with_one_pattern_yield_next_to_no_findings(rows):
     names = [f"c{at}" for at in range(100)]
