@@ -87,6 +87,14 @@ def test_the_quick_mode_repeats_only_the_engine_and_never_shows_an_earlier_one(t
     assert "| real sites | 0 of 1 cases measured |" in quick.report(stored, keys)
 
 
+def test_the_quick_mode_takes_the_slow_peers_from_the_published_records(tmp_path):
+    stored, keys = quick.records(tmp_path), [key for key in quick.keys([0]) if key.case == "adult-mnar-50"]
+    for key in keys:
+        stored.add(key, record_of(key))
+    best = Records(RESULTS).values[Key("speed", "adult-mnar-50", "miceforest", 0)]["log_loss"]
+    assert f"| adult-mnar-50 | 0.500¹ | {0.5 / best - 1:+.1%}¹ |" in quick.report(stored, keys)
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
