@@ -51,7 +51,7 @@ def digest(tmp_path, monkeypatch):
         ("dagan_core.learners.lightgbm", TRAINING),
         ("dagan_core.scoring.model", {*TRAINING, "evaluate"}),
         ("dagan_core.tables.delimited", READING),
-        ("torch", TRAINING),
+        ("lightgbm", {*TRAINING, "evaluate"}),
         ("great_expectations", {"validate.batches", "validate.join"}),
         ("jinja2", {"report.render"}),
     ],
