@@ -1,4 +1,4 @@
-from .files import list_batches as list_batches
+from .batches import list_batches as list_batches
 from .files import prefix_errors as prefix_errors
 from .inference import infer_schema as infer_schema
 from .reading import read_chunks as read_chunks

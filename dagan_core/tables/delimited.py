@@ -3,29 +3,28 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from dagan_core.scoring.errors import InputError
 from dagan_core.tables.decimals import with_decimal_points
 from dagan_core.tables.files import read_line
-from dagan_core.tables.layout import (
-    SAMPLE_ROWS,
-    find_header,
-    find_separator,
-    name_columns,
-    stray_value,
-    without_empty_rows,
-)
+from dagan_core.tables.footer import without_footer
+from dagan_core.tables.header import SAMPLE_ROWS, find_header
+from dagan_core.tables.layout import find_separator, is_numeric, stray_value, without_empty_rows
 from dagan_core.tables.limits import MAX_CELL_CHARACTERS
 from dagan_core.tables.settings import TableSettings
 from dagan_core.tables.untyped import mark_untyped
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _BLOCK_CHARACTERS = 2**23
 # Fed to the parser after the last line. Only an open quote keeps it from coming back as a row of its own.
@@ -40,10 +39,15 @@ class _Layout:
     names: dict[int, str]
     header_lines: int
     from_spreadsheet: bool
+    notes: str
+    left_out: list[str]
 
 
-def read_delimited(stream: IO[str], settings: TableSettings) -> Iterator[pd.DataFrame]:
-    """Frames of the file's cells as they are written, except that decimal commas become points; empty is missing."""
+def read_delimited(stream: IO[str], settings: TableSettings, left_out: list[str]) -> Iterator[pd.DataFrame]:
+    """Frames of the file's cells as they are written, except that decimal commas become points; empty is missing.
+
+    `left_out` gains a description of anything else in the file, such as a title.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     start = _read_block(stream)
     if start[:1_000].count("\0") > len(start[:1_000]) // 10:
@@ -52,21 +56,22 @@ def read_delimited(stream: IO[str], settings: TableSettings) -> Iterator[pd.Data
             "(perhaps utf-16); if not, give the file the suffix of its format."
         )
     lines = io.StringIO(start, newline="")
-    layout = _find_layout(list(islice(lines, SAMPLE_ROWS + settings.header_row)), settings)
+    layout = _find_layout(list(islice(lines, SAMPLE_ROWS + settings.header_row)), settings, left_out)
     lines.seek(0)
     body = start[sum(map(len, islice(lines, layout.header_lines))) :]
     del start, lines
     chunks = without_empty_rows(_parse_blocks(body, stream, layout), layout.from_spreadsheet)
-    yield from map(mark_untyped, with_decimal_points(chunks, layout.separator, settings))
+    chunks = with_decimal_points(chunks, layout.separator, settings)
+    yield from map(mark_untyped, without_footer(chunks, settings, left_out))
 
 
 def _read_block(stream: IO[str]) -> str:
     return stream.read(_BLOCK_CHARACTERS) + read_line(stream)
 
 
-def _find_layout(lines: list[str], settings: TableSettings) -> _Layout:
+def _find_layout(lines: list[str], settings: TableSettings, left_out: list[str]) -> _Layout:
     separator = find_separator(lines) if settings.separator == "auto" else settings.separator
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = _split(lines, separator, spaced=True)
     rows, ends = [], []
     try:
         for row in reader:
@@ -74,16 +79,25 @@ def _find_layout(lines: list[str], settings: TableSettings) -> _Layout:
             ends.append(reader.line_num)
     except csv.Error as error:
         raise _long_cell(ends[-1] + 1 if ends else 1) from error
-    index = find_header(rows, settings.header_row)
-    header, names = rows[index], name_columns(rows[index], rows[index + 1 :])
+    header = find_header(rows, settings, left_out)
+    header_lines = ends[header.end - 1] if header.end else 0
     # Spaces belong to the separator if they follow it throughout the header, or throughout data that has quotes.
     tight = re.compile(rf"{re.escape(separator)}[^\s{re.escape(separator)}]")
-    top, body = (re.sub('"[^"]*"', '"', part) for part in (lines[ends[index] - 1], "".join(lines[ends[index] :])))
-    spaced = any(
+    top, body = (
+        re.sub('"[^"]*"', '"', part) for part in (lines[ends[header.start] - 1], "".join(lines[header_lines:]))
+    )
+    spaced = separator == " " or any(
         sign in part and not tight.search(part) for part, sign in ((top, f"{separator} "), (body, f'{separator} "'))
     )
-    from_spreadsheet = index > 0 or separator == ";" or len(names) < len(header)
-    return _Layout(separator, spaced, len(header), names, ends[index], from_spreadsheet)
+    width = max(len(rows[header.start]), max(header.names) + 1)
+    from_spreadsheet = header.start > 0 or separator == ";" or len(header.names) < width
+    return _Layout(separator, spaced, width, header.names, header_lines, from_spreadsheet, settings.notes, left_out)
+
+
+def _split(lines: Iterable[str], separator: str, spaced: bool) -> "Reader":
+    if separator == " ":
+        lines = (line.replace("\t", " ") for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=spaced)
 
 
 def _parse_blocks(block: str, stream: IO[str], layout: _Layout) -> Iterator[pd.DataFrame]:
@@ -94,8 +108,21 @@ def _parse_blocks(block: str, stream: IO[str], layout: _Layout) -> Iterator[pd.D
             table, lines = _parse_uneven(block, stream, layout, lines_before)
         else:
             lines = block.count("\n") or block.count("\r")
-        yield table.to_pandas()
+        yield _without_headers(table).to_pandas()
         block, lines_before = "", lines_before + lines
+
+
+def _without_headers(table: pa.Table) -> pa.Table:
+    """Files that were joined end to end repeat their header."""
+    repeats = pa.scalar(table.num_columns > 1)
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        repeats = pc.and_(repeats, pc.equal(cells, name).fill_null(False))
+        if not pc.any(repeats).as_py():
+            return table
+    records = table.filter(pc.invert(repeats))
+    # A column of ticked boxes holds its own name, so a row with every box ticked is a record.
+    named = (pc.any(pc.equal(records[name], name)).as_py() for name in records.column_names)
+    return records if any(found is False for found in named) else table
 
 
 def _parse_even(block: str, layout: _Layout) -> pa.Table | None:
@@ -129,11 +156,7 @@ def _parse_even(block: str, layout: _Layout) -> pa.Table | None:
 def _parse_uneven(block: str, stream: IO[str], layout: _Layout, lines_before: int) -> tuple[pa.Table, int]:
     """The block's table and its number of lines, reading on from `stream` to finish the last row."""
     lines = io.StringIO(block, newline="").readlines()
-    reader = csv.reader(
-        chain(lines, iter(lambda: read_line(stream), ""), [_END]),
-        delimiter=layout.separator,
-        skipinitialspace=layout.spaced,
-    )
+    reader = _split(chain(lines, iter(lambda: read_line(stream), ""), [_END]), layout.separator, layout.spaced)
     unnamed = [position for position in range(layout.width) if position not in layout.names]
     rows: list[list[str]] = []
     # For each row with too few fields: its line, and how many it has.
@@ -146,7 +169,12 @@ def _parse_uneven(block: str, stream: IO[str], layout: _Layout, lines_before: in
             raise _long_cell(line) from error
         if row and row[-1].endswith(_END):
             raise InputError(f"line {line:,} opens a quote that is never closed. Close it, or double it.")
-        if len(row) <= 1 and layout.width > 1 and (not row or not row[0].strip(" \t\x1a") or row[0].startswith("# ")):
+        if layout.separator == " " and row and not row[-1]:
+            row.pop()
+        if len(row) <= 1 and layout.width > 1 and (not row or not row[0].strip(" \t\x1a")):
+            continue
+        if layout.width > 1 and (row[0] == "#" if layout.separator == " " else len(row) == 1 and row[0][:2] == "# "):
+            layout.left_out.append("comments")
             continue
         for position in chain(unnamed, range(layout.width, len(row))):
             if position < len(row) and row[position].strip():
@@ -154,6 +182,11 @@ def _parse_uneven(block: str, stream: IO[str], layout: _Layout, lines_before: in
         if len(row) <= max(layout.names):
             if not row:
                 continue
+            if layout.separator == " ":
+                raise InputError(
+                    f"line {line:,} has {len(row)} of {len(layout.names)} fields, and between spaces there is no "
+                    "telling which are missing. Write a marker such as NA in each gap."
+                )
             short[len(rows)] = line, len(row)
             row += [""] * (layout.width - len(row))
         rows.append(row)
@@ -161,10 +194,14 @@ def _parse_uneven(block: str, stream: IO[str], layout: _Layout, lines_before: in
     if short and min(short) == len(rows) - len(short):
         line, fields = short[min(short)]
         cut_off = len(short) == 1 and not block.endswith(("\n", "\r"))
-        if cut_off or (fields == 1 and layout.width > 2 and len(short) < len(rows)):
+        notes = fields == 1 and layout.width > 2 and len(short) < len(rows)
+        if notes and layout.notes == "skip" and not is_numeric(rows[min(short)][0]):
+            layout.left_out.append("notes under the table")
+            del rows[min(short) :]
+        elif cut_off or (notes and layout.notes != "records"):
             raise InputError(
-                f"line {line:,} has {fields} of {len(layout.names)} fields. "
-                "If the file was cut off, copy it again; if that line is a note, remove it."
+                f"line {line:,} has {fields} of {len(layout.names)} fields. If the file was cut off, copy it again; "
+                'if that line is a note under the table, give the setting notes = "skip".'
             )
     columns = {
         name: pa.array([row[position] or None for row in rows], pa.large_string())

@@ -1,30 +1,30 @@
-"""Finding and opening table files, on disk or behind an fsspec URL."""
+"""Opening table files, on disk or behind an fsspec URL."""
 
 import gzip
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePosixPath
-from typing import IO, Any, Literal, cast
+from importlib import import_module
+from typing import IO, Any, cast
 
 import fsspec
 
 from dagan_core.scoring.errors import InputError
+from dagan_core.tables.file_settings import FileSettings
 from dagan_core.tables.limits import MAX_EXPANSION, MAX_LINE_CHARACTERS, SUSPECT_BYTES
-from dagan_core.tables.settings import TableSettings
+from dagan_core.tables.passwords import attach_password, hide_password
 
 Location = str | os.PathLike[str]
-Format = Literal["text", "parquet", "feather", "json", "workbook"]
 
-FORMATS: dict[str, Format] = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "text"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".feather", ".arrow"), "feather"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbook"),
-}
-GZIP_SUFFIXES = (".gz", ".gzip")
+_DIALECTS = ("sqlite", "postgresql", "postgres", "mysql", "mariadb", "mssql", "oracle")
+
+
+def is_sql(location: str) -> bool:
+    """Whether this is a database's URL: of a dialect that SQLAlchemy has built in, or of another with a `#table`."""
+    url = re.match(r"(\w+)(\+\w+)?://", location)
+    return bool(url and (url[1] in _DIALECTS or ("#" in location and url[1] not in fsspec.available_protocols())))
 
 
 def resolve(location: Location) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -32,34 +32,37 @@ def resolve(location: Location) -> tuple[fsspec.AbstractFileSystem, str]:
     text = os.fspath(location)
     if "://" not in text:
         return fsspec.filesystem("file"), os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111
-    try:
-        # A cached listing would hide new batches from a process that runs for days.
-        system, path = fsspec.url_to_fs(text, use_listings_cache=False)
-    except (ImportError, ValueError) as error:
-        raise InputError(f"{text}: {error}") from error
+    with prefix_errors(text):
+        if is_sql(text):
+            raise InputError("this is a database, where a file or a folder is expected.")
+        try:
+            # A cached listing would hide new batches from a process that runs for days.
+            system, path = fsspec.url_to_fs(attach_password(text), use_listings_cache=False)
+        except (ImportError, ValueError) as error:
+            raise InputError(str(error)) from error
     return system, path
 
 
-def suffix_of(location: Location) -> str:
-    """The suffix that names the format, in lower case: `.csv` for `a.CSV.gz`."""
-    name = PurePosixPath(os.fspath(location).lower())
-    return (name.with_suffix("") if name.suffix in GZIP_SUFFIXES else name).suffix
-
-
-def list_batches(location: Location) -> list[str]:
-    """The table files directly in a folder, by name, without hidden, lock and partial files; or the one file given."""
+def require_bucket(location: Location) -> None:
+    """Refuse a place in an object store's bucket that does not exist. Any other absent folder there is merely empty."""
     system, path = resolve(location)
-    given = os.fspath(location)
-    if not system.isdir(path):
-        if not system.exists(path):
-            raise InputError(f"{given}: there is no such file or folder.")
-        return [given]
-    names = (PurePosixPath(entry["name"]).name for entry in system.ls(path, detail=True) if entry["type"] == "file")
-    return [
-        f"{given.rstrip('/')}/{name}"
-        for name in sorted(names)
-        if suffix_of(name) in FORMATS and not name.lower().startswith((".", "~", "_", "readme."))
-    ]
+    # Only in an object store does a path begin with a bucket, rather than with a slash or a scheme.
+    if bucket := re.match(r"[^/:]+(?=/|$)", path):
+        try:
+            system.info(bucket[0])
+        except FileNotFoundError:
+            raise InputError(f'{hide_password(os.fspath(location))}: there is no bucket "{bucket[0]}".') from None
+        except PermissionError:
+            # Access may be granted to one folder of a bucket only.
+            return
+
+
+def import_extra(module: str, extra: str, needed_for: str) -> Any:
+    """A module that one of the package's extras installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(f"reading {needed_for} needs {error.name}. Run: pip install 'dagan[{extra}]'") from None
 
 
 @contextmanager
@@ -68,9 +71,10 @@ def prefix_errors(location: Location) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if str(error).startswith(os.fspath(location).rstrip("/")):
+        name = hide_password(os.fspath(location))
+        if str(error).startswith(name.rstrip("/")):
             raise
-        raise InputError(f"{os.fspath(location)}: {error}") from error
+        raise InputError(f"{name}: {error}") from error
 
 
 @contextmanager
@@ -83,7 +87,7 @@ def open_bytes(location: Location) -> Iterator[IO[bytes]]:
         yield cast(IO[bytes], _BoundedGzip(fileobj=stream)) if packed else stream
 
 
-def as_text(stream: IO[bytes], settings: TableSettings) -> IO[str]:
+def as_text(stream: IO[bytes], settings: FileSettings) -> IO[str]:
     """Bytes as text in the configured encoding, without a byte-order mark, and with line ends as they are."""
     return io.TextIOWrapper(stream, "utf-8-sig" if settings.encoding == "utf-8" else settings.encoding, newline="")
 

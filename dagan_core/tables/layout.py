@@ -1,4 +1,4 @@
-"""Where the table is on a sheet or in a text file: its separator, its header, and what around it is not data."""
+"""How a table lies in a text file or on a sheet: its separator, its width, and the rows that are only spacing."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,18 +9,19 @@ import numpy as np
 import pandas as pd
 
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.parsing.cells import cell_text, quote
-from dagan_core.scoring.parsing.column import Column
-from dagan_core.scoring.parsing.headers import refuse_duplicates
+from dagan_core.scoring.parsing.cells import quote
 from dagan_core.tables.limits import MAX_COLUMNS
 
-SAMPLE_ROWS = 200
 _FEWEST_LINES, _SAMPLE_CHARACTERS, _LONGEST_SAMPLED_LINE = 20, 20_000, 20_000
 _SEPARATORS = "\t;|,"
 # For a file of one column: a control character that no value holds.
 _NO_SEPARATOR = "\x1f"
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
-_NUMERIC = re.compile(r"\W{0,3}[0-9][0-9.,:/ -]*\W{0,2}")
+_NUMERIC = re.compile(r"\W{0,3}[0-9][0-9.,:/ -]*([eE][+-]?[0-9]+|T[0-9][0-9:.+-]*Z?)?\W{0,2}")
+
+
+def is_numeric(text: str) -> bool:
+    """Whether a cell looks like a number, a date or a time, and not like a name."""
+    return bool(_NUMERIC.fullmatch(text))
 
 
 def find_separator(lines: Sequence[str]) -> str:
@@ -33,53 +34,16 @@ def find_separator(lines: Sequence[str]) -> str:
     sample = "".join(lines[: max(_FEWEST_LINES, _SAMPLE_CHARACTERS // max(map(len, lines), default=1))])
     sample = sample.replace("\0", "")  # fixed-width exports pad with these, and CleverCSV refuses them
     dialect = clevercsv.Detector().detect(sample, delimiters=[*candidates, ""]) if sample.strip() else None
-    return (dialect and dialect.delimiter) or _NO_SEPARATOR
+    return (dialect and dialect.delimiter) or (" " if _is_spaced(sample) else _NO_SEPARATOR)
 
 
-def find_header(rows: Sequence[Sequence[Any]], header_row: int) -> int:
-    """The index of the header among the first rows, past titles, notes and empty rows."""
-    if header_row > len(rows):
-        raise InputError(f"the setting header_row is {header_row}, but there are only {len(rows)} rows.")
-    if header_row:
-        return header_row - 1
-    filled = [[text for text in map(cell_text, row) if text] for row in rows]
-    numeric = [any(map(_NUMERIC.fullmatch, texts)) for texts in filled]
-    comments = next((index for index, texts in enumerate(filled) if texts and not texts[0].startswith("# ")), 0)
-    # Straight above the numbers, "# of visits,age" is the header.
-    if any(numeric[comments:]) and not numeric[comments]:
-        filled[:comments] = [[]] * comments
-    width = max(map(len, filled), default=0)
-    if not width:
-        raise InputError("the file is empty.")
-    widest = next(index for index, texts in enumerate(filled) if len(texts) == width)
-    names_follow = not numeric[widest] and len(set(filled[widest])) == width
-    for index, texts in enumerate(filled[:widest]):
-        if not texts or (len(texts) == 1 and (width > 2 or cell_text(rows[index][0]))):
-            continue
-        set_apart = not all(filled[index:widest])
-        too_short = 2 * len(texts) <= width or (len(texts) == 2 < width and cell_text(rows[index][0]) and any(numeric))
-        if not (names_follow and (too_short or (set_apart and len(texts) < width - 1))):
-            return index
-    return widest
-
-
-def name_columns(header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> dict[int, str]:
-    """The name of each position that is part of the table, given the header and the first rows under it.
-
-    A column without a name is kept, as pandas would name it, if it holds something and lies before a named one.
-    """
-    named = [position for position, cell in enumerate(header) if cell_text(cell)]
-    if not named:
-        raise InputError("the header row is empty.")
-    refuse_width(len(named))
-    positions = [p for p in range(named[-1] + 1) if cell_text(header[p]) or _holds_something(rows, p)]
-    names = {position: cell_text(header[position]) or f"Unnamed: {position}" for position in positions}
-    refuse_duplicates(list(names.values()))
-    return names
-
-
-def _holds_something(rows: Sequence[Sequence[Any]], position: int) -> bool:
-    return any(len(row) > position and cell_text(row[position]) for row in rows)
+def _is_spaced(sample: str) -> bool:
+    """Whether spaces split most lines into as many fields, some of them numbers. Words of a phrase are not fields."""
+    rows = [line.split() for line in re.sub('"[^"\n]*"', "quoted", sample).splitlines() if line.strip()]
+    width = max(map(len, rows[len(rows) // 2 :]), default=0)
+    records = [row for row in rows if len(row) == width and any(map(is_numeric, row))]
+    # One name over "120 mmHg" or "2024-01-31 10:30" heads one column.
+    return width > 1 and 2 * len(records) >= len(rows) and (width > 3 or len(rows[0]) == width)
 
 
 def refuse_width(columns: int) -> None:
@@ -116,27 +80,6 @@ def without_empty_rows(chunks: Iterable[pd.DataFrame], from_spreadsheet: bool) -
         held, any_filled = len(chunk) - filled[-1] - 1, True
     if not any_filled or (held == 1 and not from_spreadsheet):
         yield from _empty_rows(chunk, held)
-
-
-def without_totals(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    """Drop a last row that is called a total and adds up a column."""
-    held = None
-    for chunk in chunks:
-        if held is not None:
-            yield held
-        held = chunk
-    if held is not None:
-        yield held.iloc[:-1] if _ends_in_totals(held) else held
-
-
-def _ends_in_totals(chunk: pd.DataFrame) -> bool:
-    texts = [cell_text(cell) or "" for cell in chunk.iloc[-1]]
-    called = next((position for position, text in enumerate(texts) if _TOTAL.fullmatch(text)), None)
-    if called is None or len(chunk) < 3 or chunk.iloc[:-1, called].eq(texts[called]).any():
-        return False
-    columns = (Column("", "number").read(cells).values for _, cells in chunk.items())
-    # Not an exact sum, since earlier chunks may have added to it.
-    return any(numbers[-1] >= 0.999 * np.nansum(numbers[:-1]) > 0 for numbers in columns)
 
 
 def _empty_rows(like: pd.DataFrame, count: int) -> Iterator[pd.DataFrame]:

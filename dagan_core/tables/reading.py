@@ -1,4 +1,4 @@
-"""The one reader: any supported file, or a folder of them, as raw rows."""
+"""The one reader: any supported file, a folder of them or a SQL query, as raw rows."""
 
 import gzip
 import os
@@ -12,32 +12,32 @@ import pandas as pd
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.parsing.cells import quote, row_name
 from dagan_core.scoring.parsing.headers import list_names, match_headers
-from dagan_core.tables.columnar import parquet_cells, read_feather, read_parquet
+from dagan_core.tables.batches import is_dataset, is_folder, list_batches
+from dagan_core.tables.columnar import feather_batches, parquet_batches, parquet_cells, to_frames
 from dagan_core.tables.delimited import read_delimited
-from dagan_core.tables.files import (
-    FORMATS,
-    Location,
-    as_text,
-    list_batches,
-    open_bytes,
-    prefix_errors,
-    resolve,
-    suffix_of,
-)
-from dagan_core.tables.layout import without_totals
+from dagan_core.tables.files import Location, as_text, is_sql, open_bytes, prefix_errors, resolve
+from dagan_core.tables.formats import FORMATS, format_of, suffix_of
 from dagan_core.tables.limits import MAX_CELL_CHARACTERS, MAX_TABLE_BYTES
-from dagan_core.tables.records import read_json, read_workbook
+from dagan_core.tables.partitions import read_dataset
+from dagan_core.tables.passwords import detach_password, hide_password
+from dagan_core.tables.records import read_json
 from dagan_core.tables.settings import TableSettings
+from dagan_core.tables.sql import read_sql
+from dagan_core.tables.statistical import read_statistical
 from dagan_core.tables.untyped import is_untyped, mark_untyped
+from dagan_core.tables.workbooks import ALL_SHEETS, read_workbook
+
+# Enough of a file to name its format, past the comments that open an ARFF file.
+_SIGNATURE_BYTES = 2**15
 
 
 def read_table(location: Location, settings: TableSettings | None = None) -> pd.DataFrame:
-    """A file, or the files of a folder one under the other, with cells as they were written.
+    """A file, a query, or the files of a folder one under the other, with cells as they were written.
 
     Text formats give `str` columns in which only an empty cell is missing; `Schema.coerce` gives them their meaning.
     """
-    settings = settings or TableSettings()
-    files = _files(location)
+    location, settings = detach_password(os.fspath(location)), settings or TableSettings()
+    files = _tables(location, settings)
     _refuse_size(location, sum(_declared_size(file, settings) for file in files))
     header: list[str] = []
     chunks, size = [], 0
@@ -52,15 +52,14 @@ def read_table(location: Location, settings: TableSettings | None = None) -> pd.
 
 def read_chunks(location: Location, settings: TableSettings | None = None) -> Iterator[pd.DataFrame]:
     """The rows of `read_table` in frames of bounded size, all with the same columns, and an index that runs on."""
-    settings = settings or TableSettings()
-    files = _files(location)
+    location, settings = detach_password(os.fspath(location)), settings or TableSettings()
+    files = _tables(location, settings)
     header: list[str] = []
     for file in files:
-        # In JSON any row may bring a new key. Elsewhere a file's first rows have all its columns.
-        keyed = FORMATS.get(suffix_of(file)) == "json"
-        if keyed or len(files) > 1:
+        growing = _may_gain_columns(file, settings)
+        if growing or len(files) > 1:
             for _ in _matched(file, settings, header):
-                if not keyed:
+                if not growing:
                     break
     rows = 0
     for file in files:
@@ -69,17 +68,37 @@ def read_chunks(location: Location, settings: TableSettings | None = None) -> It
             rows += len(chunk)
 
 
-def _files(location: Location) -> list[str]:
-    files = list_batches(location)
-    if not files:
-        raise InputError(
-            f"{os.fspath(location)}: the folder holds no table. Expected files named {', '.join(FORMATS)}."
-        )
-    return files
+def _tables(location: str, settings: TableSettings) -> list[str]:
+    """The files, queries and partitioned folders that a location stands for."""
+    with prefix_errors(location), _explaining(settings):
+        tables = []
+        for batch in list_batches(location):
+            if batch == location or not is_folder(batch):
+                tables.append(batch)
+            elif settings.subfolders or suffix_of(batch) in FORMATS:
+                tables += _tables(batch, settings)
+            else:
+                raise InputError(
+                    f"its subfolder {quote(batch.rpartition('/')[2])} holds tables too. Give the setting subfolders = "
+                    "true to read them, or begin the subfolder's name with _ to leave them out."
+                )
+        if not tables:
+            raise InputError(f"the folder holds no table. Expected files named {', '.join(FORMATS)}.")
+    return tables
+
+
+def _may_gain_columns(file: str, settings: TableSettings) -> bool:
+    """A later JSON object, sheet or part may bring a new column. Elsewhere the first rows have them all."""
+    if is_sql(file):
+        return False
+    form = FORMATS.get(suffix_of(file))
+    return form == "json" or (form == "workbook" and settings.sheet == ALL_SHEETS) or is_dataset(file)
 
 
 def _declared_size(file: str, settings: TableSettings) -> int:
     """About the bytes that a file's table takes, as far as can be told without reading it."""
+    if is_sql(file) or is_folder(file):
+        return 0
     with prefix_errors(file), _explaining(settings):
         if FORMATS.get(suffix_of(file)) == "parquet":
             with open_bytes(file) as stream:
@@ -88,27 +107,27 @@ def _declared_size(file: str, settings: TableSettings) -> int:
         return int(system.size(path))
 
 
-def _refuse_size(location: Location, size: int) -> None:
+def _refuse_size(location: str, size: int) -> None:
     if size > MAX_TABLE_BYTES:
         raise InputError(
-            f"{os.fspath(location)}: the table takes more than the limit of {MAX_TABLE_BYTES >> 30} GiB in memory. "
+            f"{location}: the table takes more than the limit of {MAX_TABLE_BYTES >> 30} GiB in memory. "
             "Use a sample of its rows."
         )
 
 
 def _matched(file: str, settings: TableSettings, header: list[str]) -> Iterator[pd.DataFrame]:
     """A file's chunks, with columns spelled as in `header`, which gains those that are new."""
-    earlier, rows = list(header), 0
-    with prefix_errors(file), _explaining(settings), closing(_read_file(file, settings)) as chunks:
+    rows = 0
+    with prefix_errors(file), _explaining(settings), closing(_read(file, settings)) as chunks:
         for chunk in chunks:
             if chunk.empty:
                 continue
-            names = chunk.columns.tolist()
+            names, earlier = chunk.columns.tolist(), list(header)
             positions = match_headers(names, earlier)
-            if not rows and 2 * len(positions) < min(len(earlier), len(names)):
+            if (not rows or settings.sheet == ALL_SHEETS) and 2 * len(positions) < min(len(earlier), len(names)):
                 raise InputError(
-                    f"this looks like another table than the files before it: it has {list_names(names)}, and they "
-                    f"have {list_names(earlier)}. Move it out of the folder."
+                    f"this looks like another table than those before it: it has {list_names(names)}, and they "
+                    f"have {list_names(earlier)}. Move it elsewhere."
                 )
             for name, position in positions.items():
                 names[position] = name
@@ -122,24 +141,35 @@ def _matched(file: str, settings: TableSettings, header: list[str]) -> Iterator[
             raise InputError("the table has no rows.")
 
 
-def _read_file(file: str, settings: TableSettings) -> Generator[pd.DataFrame, None, None]:
+def _read(location: str, settings: TableSettings) -> Generator[pd.DataFrame, None, None]:
+    if is_sql(location):
+        yield from read_sql(location)
+    elif is_folder(location):
+        yield from read_dataset(location, lambda part: _read_file(part, settings))
+    else:
+        yield from _read_file(location, settings)
+
+
+def _read_file(file: str, settings: TableSettings) -> Iterator[pd.DataFrame]:
     with open_bytes(file) as stream:
-        if not stream.read(1):
+        if not (start := stream.read(_SIGNATURE_BYTES)):
             raise InputError("the file is empty.")
         stream.seek(0)
-        match FORMATS.get(suffix_of(file), "text"):
+        match format_of(file, start):
             case "parquet":
-                yield from read_parquet(stream)
+                yield from to_frames(parquet_batches(stream))
             case "feather":
-                yield from read_feather(stream)
+                yield from to_frames(feather_batches(stream))
             case "workbook":
-                yield from without_totals(read_workbook(stream, settings))
+                yield from read_workbook(stream, file, settings)
+            case "statistical":
+                yield from read_statistical(stream, suffix_of(file), settings)
             case "json":
                 with as_text(stream, settings) as text:
                     yield from read_json(text)
             case "text":
                 with as_text(stream, settings) as text:
-                    yield from without_totals(read_delimited(text, settings))
+                    yield from read_delimited(text, settings, left_out=[])
 
 
 @contextmanager
@@ -157,7 +187,7 @@ def _explaining(settings: TableSettings) -> Iterator[None]:
     except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"the compressed data is cut off or damaged ({error}). Copy it again.") from error
     except (FileNotFoundError, PermissionError) as error:
-        raise InputError(f"it cannot be read: {error.strerror or error}.") from error
+        raise InputError(f"it cannot be read: {error.strerror or hide_password(str(error))}.") from error
 
 
 def _refuse_long_cells(chunk: pd.DataFrame) -> None:

@@ -20,15 +20,22 @@ from fsspec.implementations.local import LocalFileSystem
 from dagan_core.scoring.errors import InputError
 from dagan_core.tables.arrow_types import as_arrow_text, in_common_types
 from dagan_core.tables.atomic import replacing
-from dagan_core.tables.files import GZIP_SUFFIXES, Location, prefix_errors, resolve, suffix_of
+from dagan_core.tables.files import Location, prefix_errors, require_bucket, resolve
+from dagan_core.tables.formats import GZIP_SUFFIXES, suffix_of
+from dagan_core.tables.overwriting import beside_the_table
+from dagan_core.tables.passwords import hide_password
+from dagan_core.tables.settings import TableSettings
 from dagan_core.tables.xlsx import write_xlsx
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".ndjson", ".json", ".xlsx")
 _CHUNK_CELLS = 4_000_000
 
 
-def check_writable(location: Location) -> None:
-    """Refuse a place that `write_table` would refuse, before any work is done for it."""
+def check_writable(location: Location, settings: TableSettings | None = None) -> None:
+    """Refuse a place that `write_table` would refuse, before any work is done for it.
+
+    That includes a file which holds more than a table, when read with `settings`.
+    """
     system, path = resolve(location)
     with prefix_errors(location):
         if system.isdir(path):
@@ -39,6 +46,13 @@ def check_writable(location: Location) -> None:
             folder = next(parent for parent in Path(path).parents if parent.exists())
             if not folder.is_dir() or not os.access(folder, os.W_OK):
                 raise InputError(f"it cannot be written, because {folder} is not a folder that you may write to.")
+        else:
+            require_bucket(location)
+        if system.exists(path) and (lost := beside_the_table(os.fspath(location), settings or TableSettings())):
+            raise InputError(
+                f"writing a table over this file would lose what else it holds: {'; '.join(lost)}. "
+                "Give another name for the output."
+            )
 
 
 def write_table(rows: pd.DataFrame | Iterable[pd.DataFrame], location: Location) -> None:
@@ -50,7 +64,7 @@ def write_table(rows: pd.DataFrame | Iterable[pd.DataFrame], location: Location)
         if suffix in (".csv", ".tsv"):
             _write_delimited(chunks, stream, "," if suffix == ".csv" else "\t")
         elif suffix == ".xlsx":
-            write_xlsx(chunks, stream, os.fspath(location))
+            write_xlsx(chunks, stream, hide_password(os.fspath(location)))
         else:
             with in_common_types(chunks) as (schema, tables):
                 if suffix in (".jsonl", ".ndjson", ".json"):
