@@ -103,9 +103,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
         chosen = {name: value for name, value in self.get_params(False).items() if name in MethodSettings.model_fields}
-        return checked(MethodSettings, chosen | {"seed": int(seed)}), checked(
-            TableSettings, self.table or {}, "table: "
-        )
+        method = checked(MethodSettings, chosen | {"seed": int(seed)})
+        return method, checked(TableSettings, self.table or {}, "table: ")
 
     def _frame(self, X: Any, reset: bool = False) -> pd.DataFrame:
         """Frames are matched by name, in the schema. Arrays are matched by position, so their width must fit."""

@@ -1,7 +1,7 @@
 """How a model is adapted. Defined once, for the Python API, the command line, the config file and the flow."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -68,50 +68,22 @@ class EffortBudget:
 
 
 # Tuned on the shift benchmark: the injected and real cases of docs/benchmarks.md.
+_FAST_DEFAULT_BEST: dict[str, tuple[Any, Any, Any]] = {
+    "generator_rows": (6_000, 10_000, 20_000),
+    "masked_steps": (120, 400, 1_500),
+    "chains": (2, 4, 12),
+    "sweeps": (30, 72, 150),
+    "components": (48, 96, 128),
+    "mask_steps": (100, 250, 600),
+    "adversarial_steps": (0, 150, 400),
+    "copies": (4, 8, 12),
+    "tree_rows": (12_000, 32_000, 64_000),
+    "trees": (260, 1_000, 3_000),
+    "tree_rate": (0.2, 0.1, 0.06),
+    "network_steps": (350, 1_500, 4_000),
+    "network_width": (96, 128, 192),
+}
 BUDGETS: dict[Effort, EffortBudget] = {
-    "fast": EffortBudget(
-        generator_rows=6_000,
-        masked_steps=120,
-        chains=2,
-        sweeps=30,
-        components=48,
-        mask_steps=100,
-        adversarial_steps=0,
-        copies=4,
-        tree_rows=12_000,
-        trees=260,
-        tree_rate=0.2,
-        network_steps=350,
-        network_width=96,
-    ),
-    "default": EffortBudget(
-        generator_rows=10_000,
-        masked_steps=400,
-        chains=4,
-        sweeps=72,
-        components=96,
-        mask_steps=250,
-        adversarial_steps=150,
-        copies=8,
-        tree_rows=32_000,
-        trees=1_000,
-        tree_rate=0.1,
-        network_steps=1_500,
-        network_width=128,
-    ),
-    "best": EffortBudget(
-        generator_rows=20_000,
-        masked_steps=1_500,
-        chains=12,
-        sweeps=150,
-        components=128,
-        mask_steps=600,
-        adversarial_steps=400,
-        copies=12,
-        tree_rows=64_000,
-        trees=3_000,
-        tree_rate=0.06,
-        network_steps=4_000,
-        network_width=192,
-    ),
+    effort: EffortBudget(**{name: values[at] for name, values in _FAST_DEFAULT_BEST.items()})
+    for at, effort in enumerate(get_args(Effort))
 }

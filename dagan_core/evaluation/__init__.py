@@ -1,1 +1,1 @@
-"""Judging models without target labels, and the gate that decides on promotion."""
+"""Evaluating models without target labels, and the gate that decides on promotion."""

@@ -21,8 +21,7 @@ def two_sample_auc(real: np.ndarray, generated: np.ndarray, categorical: np.ndar
     holdout = two_sample_holdout(len(values))
     settings = {"objective": "binary", "learning_rate": 0.2, "num_leaves": 16, "max_bin": 63, "min_data_in_leaf": 10}
     running = base_parameters(seed) | {"feature_pre_filter": False}
-    rows = lgb.Dataset(
-        values[~holdout], is_generated[~holdout], categorical_feature=np.flatnonzero(categorical).tolist()
-    )
+    categories = np.flatnonzero(categorical).tolist()
+    rows = lgb.Dataset(values[~holdout], is_generated[~holdout], categorical_feature=categories)
     scores = lgb.train(settings | running, rows, 40).predict(values[holdout], num_threads=1)
     return float(roc_auc_score(is_generated[holdout], scores))

@@ -24,9 +24,8 @@ def augment(generators: Generators, source: Source, target: Target, settings: Me
     (rows, width), budget = source.values.shape, BUDGETS[settings.effort]
     uniforms = np.random.default_rng(settings.seed).random(rows)
     origins = np.union1d(np.flatnonzero(uniforms < MOST_CELLS / (rows * width)), generators.sampled)
-    values = np.empty(
-        (int(np.clip(budget.copies * budget.generator_rows / rows, 1, budget.copies)), len(origins), width)
-    )
+    copies = int(np.clip(budget.copies * budget.generator_rows / rows, 1, budget.copies))
+    values = np.empty((copies, len(origins), width))
 
     def make_copy(number: int, part: np.ndarray) -> None:
         random = seeded([settings.seed, 4, number, part[0]])

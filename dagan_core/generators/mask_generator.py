@@ -62,9 +62,8 @@ class MaskGenerator(nn.Module):
 
     def loss(self, cells: Tensor, missing: Tensor, table_rows: int) -> Tensor:
         """Nats a row, with the penalty's share for a table of `table_rows` rows."""
-        fit = F.binary_cross_entropy_with_logits(
-            self(cells, missing), missing[:, self.varying].float(), reduction="sum"
-        )
+        truth = missing[:, self.varying].float()
+        fit = F.binary_cross_entropy_with_logits(self(cells, missing), truth, reduction="sum")
         squares = torch.zeros_like(self.slopes).index_add(0, self.tokens.owners, self.steps.square())
         # Concave, so that a term the data do insist on may grow into a sharp threshold.
         terms = 2 * (squares + 1e-6).sqrt().log1p().sum() + self.slopes.abs().log1p().sum()
@@ -106,9 +105,8 @@ class MaskGenerator(nn.Module):
         They stay uniform over all rows. Drawing with them from another generator changes no more cells than it must.
         """
         chance = self.rates.repeat(len(cells), 1)
-        chance[:, self.varying] = torch.cat(
-            [self(*part).sigmoid() for part in zip(cells.split(ROWS_AT_ONCE), missing.split(ROWS_AT_ONCE), strict=True)]
-        )
+        parts = zip(cells.split(ROWS_AT_ONCE), missing.split(ROWS_AT_ONCE), strict=True)
+        chance[:, self.varying] = torch.cat([self(*part).sigmoid() for part in parts])
         return torch.where(missing, uniforms * chance, chance + uniforms * (1 - chance))
 
     def _table(self) -> Tensor:

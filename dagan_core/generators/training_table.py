@@ -55,9 +55,7 @@ class TrainingTable:
         self.labels = torch.tensor(np.r_[labels[self.sampled], np.full(len(target_values), UNLABELLED)])
         self.has_missing = torch.tensor(np.isnan(source.values).any(0) | np.isnan(target_values).any(0))
         self.validation = np.flatnonzero(source.parts.validation[self.sampled])
-        self.validation_labels = source.task.strata(source.labels, source.parts.validation)[
-            self.sampled[self.validation]
-        ]
+        self.validation_labels = source.task.strata(source.labels, source.labelled)[self.sampled[self.validation]]
         self.frequencies = source.task.shares(labels[source.parts.training])
 
     def tensors(self, device: torch.device = CPU) -> tuple[Tensor, Tensor, Tensor]:
@@ -77,9 +75,8 @@ class TrainingTable:
         return self._finish(data, completion.cells.cpu(), curve)
 
     def start_mixture(self, number: int, tick: Callable[[], None]) -> WarmStart:
-        chain = Chain(
-            self._arrange(self.device)[0], *self.tensors(self.device), seeded([self.seed, 1, number], self.device)
-        )
+        random = seeded([self.seed, 1, number], self.device)
+        chain = Chain(self._arrange(self.device)[0], *self.tensors(self.device), random)
         mixture, curve = fit_mixture(chain, self.classes, self.budget, tick)
         data = Mixtures(self.layout, [Mixture.from_tensors(mixture.to_tensors())])
         return self._finish(data, chain.completed(mixture).cpu(), curve)
@@ -89,9 +86,8 @@ class TrainingTable:
 
     def fit_masks(self, completed: Tensor, domain: int) -> tuple[MaskGenerator, list[tuple[int, float]]]:
         rows, random = self.domains == domain, seeded([self.seed, 2])
-        return MaskGenerator.fit(
-            self.tokens, completed[:, rows], self.cells[rows] == MISSING, self.budget.mask_steps, random
-        )
+        missing = self.cells[rows] == MISSING
+        return MaskGenerator.fit(self.tokens, completed[:, rows], missing, self.budget.mask_steps, random)
 
     def _arrange(self, device: torch.device) -> tuple[Layout, Tokens]:
         return Layout(self.codec, self.selection, self.order, device), Tokens(self.codec, self.selection, device)

@@ -45,9 +45,8 @@ def intervals(ensemble: Ensemble, rows: pd.DataFrame, column: int, coverage: flo
     mean, deviation = ensemble.estimate_column(rows, column).T
     reach = width * deviation.clip(SMALLEST_DEVIATION)
     ends = {"estimate": mean, "low": mean - reach, "high": mean + reach}
-    return pd.DataFrame({end: layout.decode(column, scale.restore(at)) for end, at in ends.items()}).set_axis(
-        rows.index
-    )
+    cells = {end: layout.decode(column, scale.restore(at)) for end, at in ends.items()}
+    return pd.DataFrame(cells).set_axis(rows.index)
 
 
 def label_shift(ensemble: Ensemble, rows: pd.DataFrame, column: int) -> LabelShift:

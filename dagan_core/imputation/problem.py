@@ -102,9 +102,8 @@ def learn_mask_rates(missing: np.ndarray, outputs: list[int]) -> np.ndarray:
     with_gap, without, rate = together / absent, (gaps - together) / present, gaps / len(missing)
     noise = np.sqrt(rate * (1 - rate) * (1 / absent + 1 / present))
     # Only a difference of three standard errors counts, and no input is hidden always.
-    mask_rates = np.where(with_gap - without > 3 * noise, (with_gap - without) / (1 - without).clip(1e-6), 0).clip(
-        0, 0.9
-    )
+    excess = with_gap - without
+    mask_rates = np.where(excess > 3 * noise, excess / (1 - without).clip(1e-6), 0).clip(0, 0.9)
     mask_rates[np.ix_(gaps == 0, outputs)] = 1 / len(outputs)
     np.fill_diagonal(mask_rates, 1)
     return mask_rates

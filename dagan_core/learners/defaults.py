@@ -17,7 +17,7 @@ from dagan_core.neural.runtime import choose_device
 from dagan_core.paper import PaperGenerators
 from dagan_core.settings import BUDGETS, MethodSettings
 
-# Every number in this module was tuned on the shift benchmark, against both loss and time.
+# Tuned on the shift benchmark, like the numbers in `default_learners`.
 FEW_ROWS, MANY_ROWS = 2_000, 50_000
 MANY_CLASSES = 8  # a round of boosting grows a tree for each, so only one booster is worth its time
 GENERATED_STEPS_SHARE, ROWS_FOR_ALL_STEPS = 0.85, 3_000  # generators of a smaller source have less to teach
@@ -42,9 +42,7 @@ def default_learners(
         steps = max(budget.network_steps // 4, min(budget.network_steps * 4, rows // ROWS_PER_STEP))
         networks = [MLP(steps, budget.network_width, device, weight_decay=min(MOST_DECAY, DECAY_SCALE / rows**0.5))]
         if thorough and rows > FEW_ROWS:
-            networks.append(
-                replace(networks[0], learning_rate=0.003, weight_decay=networks[0].weight_decay / 3, depth=3)
-            )
+            networks += [replace(networks[0], learning_rate=0.003, weight_decay=networks[0].weight_decay / 3, depth=3)]
     learning_rate = budget.tree_rate * (2 if many else 0.6 if thorough and len(groups) == 1 and rows < MANY_ROWS else 1)
     leaves = USUAL_LEAVES if many else int(np.clip(rows**0.5 / LEAVES_DIVISOR, *LEAVES))
     feature_share = float(np.clip(FEATURES_SCALE / source.values.shape[1] ** 0.5, *FEATURE_SHARES))

@@ -53,9 +53,7 @@ class Boosting:
         patience, best, best_round = round(PATIENCE / self.learning_rate), np.inf, 0
         rounds = max(FEWEST_ROUNDS, self.trees // task.trees_per_round) if validation.enough else 2 * patience
         if validation.enough:
-            booster.add_valid(
-                rows.create_valid(code_gaps(validation.values, gap_codes), params=parameters), "validation"
-            )
+            booster.add_valid(rows.create_valid(code_gaps(validation.values, gap_codes), params=parameters), "valid")
         # Given only constant columns, LightGBM raises an error where it could just grow no tree.
         for round_ in range(1, rounds + 1) if any(map(rows.feature_num_bin, range(len(codes)))) else ():
             booster.update(fobj=gradients)

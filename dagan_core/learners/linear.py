@@ -15,9 +15,7 @@ from dagan_core.scoring.network import Network
 
 @dataclass(frozen=True)
 class Linear:
-    penalty: float = (
-        6.0  # on squared weights, against the summed loss of the source's rows; tuned on the shift benchmark
-    )
+    penalty: float = 6.0  # on squared weights, against the source's summed loss; tuned on the shift benchmark
 
     def fit(
         self, source: Source, groups: list[Group], weighting: GroupWeights, seed: int, report: Callable[[float], None]
@@ -35,6 +33,4 @@ class Linear:
         weight[-len(fitted.coef_) :], bias[-len(fitted.coef_) :] = fitted.coef_, fitted.intercept_
         network = Network(inputs, [weight], [bias])
         report(1.0)
-        return network, weighting.loss(
-            validation.group_losses(network.logits(validation.values))
-        ) if validation.enough else 0.0
+        return network, validation.loss(network, weighting)

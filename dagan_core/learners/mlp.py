@@ -49,9 +49,8 @@ class MLP:
         """The network, and its loss on the validation rows."""
         generated, validation = all(group.generate for group in groups), ValidationRows(groups, source.task)
         inputs = fit_inputs(join([group.training for group in groups]).values, source.encoding.codes)
-        network = perceptron(
-            [inputs.width, *[self.width] * self.depth, source.task.outputs], seeded([seed, 10], self.device)
-        )
+        widths = [inputs.width, *[self.width] * self.depth, source.task.outputs]
+        network = perceptron(widths, seeded([seed, 10], self.device))
         optimiser, used = Soap(network.parameters(), self.weight_decay), torch.zeros(inputs.width, device=self.device)
         sizes = np.ceil(weighting.shares * BATCH).astype(int)
         owners = torch.tensor(np.repeat(np.arange(len(sizes)), sizes), device=self.device)
@@ -71,17 +70,14 @@ class MLP:
         for step, (features, labels) in zip(range(1, steps + 1), batches, strict=False):
             losses = source.task.torch_losses(labels, network(features)) @ means
             loss = losses @ losses.new_tensor(weighting.update(losses.detach().cpu().numpy()))
-            optimiser.step(
-                loss, self.learning_rate * (one_cycle(step / steps) if generated else min(1, step / WARM_UP_STEPS))
-            )
+            schedule = one_cycle(step / steps) if generated else min(1, step / WARM_UP_STEPS)
+            optimiser.step(loss, self.learning_rate * schedule)
             used += features.abs().sum(0)
             report(step / steps)
             if stopping and not stopping.improving(network, step):
                 break
         trained = _export(stopping.best if stopping else network, inputs, used.cpu().numpy() > 0)
-        return trained, weighting.loss(
-            validation.group_losses(trained.logits(validation.values))
-        ) if validation.enough else 0.0
+        return trained, validation.loss(trained, weighting)
 
     def _batches(
         self, groups: list[Group], sizes: np.ndarray, inputs: NetworkInputs, random: torch.Generator

@@ -45,9 +45,8 @@ def fit_unadapted(source: Source, settings: MethodSettings, estimator: Any = Non
         alone = settings.model_copy(update={"objective": "erm"})
         members = fit_all(source, default_learners(source, groups, settings), alone)
     validation = ValidationRows(groups, source.task)
-    return set_threshold(
-        Model(source.encoding, blend(members, validation, int(source.parts.validation.sum()))), source, validation
-    )
+    model = Model(source.encoding, blend(members, validation, int(source.parts.validation.sum())))
+    return set_threshold(model, source, validation)
 
 
 def retrain(

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from dagan_core.learners.groups import Group, join
+from dagan_core.learners.groups import Group, GroupWeights, join
+from dagan_core.scoring.model import Member
 from dagan_core.task import Task
 
 FEWEST_ROWS = 10
@@ -22,6 +23,9 @@ class ValidationRows:
 
     def row_losses(self, proba: np.ndarray) -> np.ndarray:
         return self.task.row_losses(self.labels, proba)
+
+    def loss(self, member: Member, weighting: GroupWeights) -> float:
+        return weighting.loss(self.group_losses(member.logits(self.values))) if self.enough else 0.0
 
     def group_losses(self, logits: np.ndarray) -> np.ndarray:
         """(groups,) mean losses. A group with too few rows gets the mean over all groups."""

@@ -63,9 +63,8 @@ class PaperGenerators:
         stored = read_manifest(folder, KIND, 1)
         with np.load(folder / "columns.npz") as columns, np.load(folder / "weights.npz") as weights:
             vectoriser = Vectoriser(columns["levels"], columns["quantiles"])
-            translator = Translator(
-                vectoriser, columns["gappy"], Hyperparameters(**stored["design"]), torch.Generator()
-            )
+            design = Hyperparameters(**stored["design"])
+            translator = Translator(vectoriser, columns["gappy"], design, torch.Generator())
             translator.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
         curves = {name: [(step, value) for step, value in curve] for name, curve in stored["curves"].items()}
         return cls(translator, curves, stored["kept_step"], [(design, auc) for design, auc in stored["trials"]])

@@ -72,9 +72,8 @@ class Model:
         for vote in self.votes:
             for start in range(0, len(values), ROWS_AT_ONCE):
                 part = slice(start, start + ROWS_AT_ONCE)
-                probabilities[part] += vote.weight * softmax(
-                    vote.inverse_temperature * vote.member.logits(values[part])
-                )
+                logits = vote.inverse_temperature * vote.member.logits(values[part])
+                probabilities[part] += vote.weight * softmax(logits)
         return probabilities[np.argsort(order)]
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ _BLOOD_PANEL = ["cholesterol", "glucose", "hba1c", "troponin"]
 _HISTORY = ["smoking", "family_history"]
 
 # The chance that a cell is missing, for each column that has gaps: one number, or one for each patient.
-Chances = dict[str, float | np.ndarray]
+MissingRates = dict[str, float | np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def simulate_hospitals(rows: int = 3000, seed: int = 0) -> Hospitals:
         raise InputError(f"A simulated hospital needs at least 1 row; got {rows}.")
     rng = np.random.default_rng(seed)
 
-    def records(site: Callable[[pd.DataFrame, np.random.Generator], Chances]) -> pd.DataFrame:
+    def records(site: Callable[[pd.DataFrame, np.random.Generator], MissingRates]) -> pd.DataFrame:
         patients = _patients(rows, rng)
         for name, chance in site(patients, rng).items():
             patients[name] = patients[name].mask(rng.random(rows) < chance)
@@ -97,23 +97,23 @@ def _patients(rows: int, rng: np.random.Generator) -> pd.DataFrame:
     )
 
 
-def _research(patients: pd.DataFrame, rng: np.random.Generator) -> Chances:
+def _research(patients: pd.DataFrame, rng: np.random.Generator) -> MissingRates:
     return {"bmi": 0.1, "hba1c": 0.05, "smoking": 0.05}
 
 
-def _rural(patients: pd.DataFrame, rng: np.random.Generator) -> Chances:
+def _rural(patients: pd.DataFrame, rng: np.random.Generator) -> MissingRates:
     not_sent_away = rng.random(len(patients)) < 0.8
     return {**dict.fromkeys(_BLOOD_PANEL, not_sent_away), "ejection_fraction": 1.0, "ecg": 0.4}
 
 
-def _walk_in(patients: pd.DataFrame, rng: np.random.Generator) -> Chances:
+def _walk_in(patients: pd.DataFrame, rng: np.random.Generator) -> MissingRates:
     spared = 0.35 + 0.6 * expit((65 - patients["age"].to_numpy()) / 4)
     hurried = rng.random(len(patients)) < 0.7
     tests = [*_BLOOD_PANEL, "ejection_fraction", "ecg"]
     return {**dict.fromkeys(tests, spared), **dict.fromkeys(_HISTORY, hurried), "bmi": 0.3}
 
 
-def _specialist(patients: pd.DataFrame, rng: np.random.Generator) -> Chances:
+def _specialist(patients: pd.DataFrame, rng: np.random.Generator) -> MissingRates:
     def unless_beyond(name: str, limit: float, width: float) -> np.ndarray:
         return 0.95 * expit((limit - patients[name].to_numpy()) / width)
 

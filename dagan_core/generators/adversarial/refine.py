@@ -92,12 +92,10 @@ class AdversarialTrainer:
 
     @torch.no_grad()
     def test(self, step: int) -> float:
-        codec, real = self.table.codec, self.table.cells[self.holdout]
+        codec, seed, real = self.table.codec, self.table.seed, self.table.cells[self.holdout]
         cells = self.proposer.propose(min(len(real), len(self.table.sampled))).cells
         fake = cells.masked_fill(self.masks.draw(cells, uniform(cells.shape, self.random)), MISSING)
-        score = two_sample_auc(
-            codec.decode(real.numpy()), codec.decode(fake.numpy()), codec.categorical, self.table.seed
-        )
+        score = two_sample_auc(codec.decode(real.numpy()), codec.decode(fake.numpy()), codec.categorical, seed)
         self.curves["two_sample_auc"].append((CRITIC_STEPS + step, score))
         return score
 

@@ -157,9 +157,8 @@ class Chain:
         counts = counts[:, :slots] + filled.sum(0)
         by_class = counts.new_zeros(int(mixture.classes.max()) + 1, slots).index_add_(0, mixture.classes, counts)
         by_class += CLASS_SMOOTHING * layout.shares[layout.slot_column, layout.slot_level]
-        counts += (
-            TABLE_SMOOTHING * smoothing * (by_class / self._by_column(by_class)[:, layout.slot_owner])[mixture.classes]
-        )
+        class_shares = by_class / self._by_column(by_class)[:, layout.slot_owner]
+        counts += TABLE_SMOOTHING * smoothing * class_shares[mixture.classes]
         return counts / self._by_column(counts)[:, layout.slot_owner], filled.sum(1)
 
     def _estimate_tilts(self, tilts: Tensor, filled: Tensor) -> Tensor:

@@ -94,9 +94,8 @@ def fit_mixture(
 
 
 def _count_components(chain: Chain, classes: int, budget: EffortBudget) -> int:
-    affordable = (
-        budget.components * min(1, PAIRS_AT_FULL_SIZE / (1 + sum(map(len, chain.products)))) * (2 if classes > 8 else 1)
-    )
+    pairs = 1 + sum(map(len, chain.products))
+    affordable = budget.components * min(1, PAIRS_AT_FULL_SIZE / pairs) * (2 if classes > 8 else 1)
     return max(classes, int(min(affordable, int((chain.labels != UNLABELLED).sum()) / ROWS_PER_COMPONENT)))
 
 

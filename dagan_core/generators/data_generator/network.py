@@ -105,9 +105,8 @@ class Completion:
         """One step of stochastic EM: hide some cells of a batch, score them, and redraw those really missing."""
         rows, tokens = integers(len(self.cells), BATCH, self.random), self.network.tokens
         draws = uniform((BATCH, self.cells.shape[1]), self.random)
-        hidden = (
-            draws < LEAST_MASK_RATE + MASK_RATE_RANGE * uniform((BATCH, 1), self.random)
-        ) & self.network.has_missing
+        mask_rates = LEAST_MASK_RATE + MASK_RATE_RANGE * uniform((BATCH, 1), self.random)
+        hidden = (draws < mask_rates) & self.network.has_missing
         label_hidden = uniform((BATCH,), self.random) < LABEL_MASK_RATE
         cells, labels = self.cells[rows], self.labels[rows]
         log_p, by_class = self.network(cells, labels.masked_fill(label_hidden, UNLABELLED), hidden)

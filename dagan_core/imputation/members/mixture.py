@@ -169,9 +169,8 @@ def _condition(mixture: Components, points: np.ndarray, freedom: float) -> Itera
             responsibility = np.ones_like(distances)
             if len(priors) > 1:
                 volumes = np.log(np.linalg.cholesky(blocks).diagonal(axis1=2, axis2=3)).sum(2)
-                responsibility = softmax(
-                    priors[:, None] - volumes - (freedom + seen) / 2 * np.log1p(distances / freedom), 0
-                )
+                log_densities = priors[:, None] - volumes - (freedom + seen) / 2 * np.log1p(distances / freedom)
+                responsibility = softmax(log_densities, 0)
             yield Posterior(rows, gaps, responsibility, (freedom + seen) / (freedom + distances), offsets, covariance)
 
 

@@ -1,7 +1,7 @@
 """One column's own models: a linear one on everything, and trees that correct its out-of-fold scores."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -60,9 +60,8 @@ class Stack:
             listed = shortlist(inputs, self.column, scores, views[0])
             views.append(listed.rerank(views[0], correct(self.boosters["mentions"], listed.features, listed.start)))
         if "trees" in self.boosters:
-            views.append(
-                self.estimate("trees", correct(self.boosters["trees"], _tree_features(inputs, scores)[0], start))
-            )
+            logits = correct(self.boosters["trees"], _tree_features(inputs, scores)[0], start)
+            views.append(self.estimate("trees", logits))
         return {self.column: np.array(views)}
 
     def start(self, scores: np.ndarray) -> np.ndarray:
@@ -107,9 +106,8 @@ def fit_stack(problem: Problem, column: int, design: StackHyperparameters) -> Fi
 
     def held_estimate(view: str, logits: np.ndarray) -> np.ndarray:
         if not classes:
-            stack.deviations[view] = (
-                float(np.sqrt(np.mean((logits[:, 1] - truth[holdout]) ** 2))) if holdout.any() else 1.0
-            )
+            errors = logits[:, 1] - truth[holdout]
+            stack.deviations[view] = float(np.sqrt(np.mean(errors**2))) if len(errors) else 1.0
         return stack.estimate(view, logits)
 
     views = [held_estimate("linear", start[holdout])]
@@ -158,10 +156,8 @@ def _fit_linear(
         scores[fold == each] = _score(features[fold == each], fitted)
         mean += fitted / len(folds)
     scores[fold == NO_FOLD] = _score(features[fold == NO_FOLD], mean)
-    stack = Stack(column, usual, kept, mean, 1.0, {}, {})
-    return (
-        replace(stack, inverse_temperature=fit_temperature(scores, truth.astype(int), weights)) if classes else stack
-    ), scores
+    inverse_temperature = fit_temperature(scores, truth.astype(int), weights) if classes else 1.0
+    return Stack(column, usual, kept, mean, inverse_temperature, {}, {}), scores
 
 
 def _score(features: sparse.csr_array, weights: np.ndarray) -> np.ndarray:
@@ -187,9 +183,8 @@ def _linear_features(inputs: Inputs, usual: np.ndarray) -> tuple[sparse.csr_arra
         if classes:
             known = np.flatnonzero(~np.isnan(cells))
             hot = sparse.csr_array((np.ones(len(known)), (known, cells[known].astype(int))), (len(cells), classes))
-            gaps = sparse.csr_array(np.isnan(cells)[:, None] * 1.0) @ sparse.csr_array(
-                usual[None, start : start + classes]
-            )
+            shares = sparse.csr_array(usual[None, start : start + classes])
+            gaps = sparse.csr_array(np.isnan(cells)[:, None] * 1.0) @ shares
             blocks.append(CLASS_HEIGHT * (hot + gaps))
             start += classes
     numbers = np.nan_to_num(inputs.values[:, list(inputs.layout.scales)])
