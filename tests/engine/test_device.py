@@ -109,7 +109,7 @@ def test_a_gpu_is_used_when_asked_for_or_worthwhile(gpu, device, cells, chosen):
     assert runtime.choose_device(MethodSettings(device=device), cells) == chosen
 
 
-@pytest.mark.parametrize("method", ["dagan", "paper"])
+@pytest.mark.parametrize("method", ["dagan", pytest.param("paper", marks=pytest.mark.slow)])
 @pytest.mark.usefixtures("brief")
 def test_a_model_trained_on_the_gpu_is_the_one_trained_on_the_cpu(gpu, simulate, monkeypatch, method):
     monkeypatch.setitem(search.BUDGETS, "fast", search.Budget(designs=1, steps=4, snapshots=1, space={}))

@@ -106,6 +106,7 @@ def test_the_source_may_lose_only_as_much_as_the_setting_says():
     assert decide(evaluation, GateSettings(max_source_loss=0.02)).reason.startswith("The source would lose")
 
 
+@pytest.mark.slow
 def test_models_that_differ_only_by_equal_noise_are_rarely_promoted():
     promotions = 0
     for seed in range(40):

@@ -50,6 +50,7 @@ def test_calibration_error_is_the_gap_between_probability_and_frequency():
     assert scores_of(*draw(10_000, 3, 0)).calibration_error.value < 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 4])
 def test_intervals_hold_the_truth_about_95_times_in_100(classes):
     truth = reference(*draw(200_000, classes, 1000))

@@ -47,6 +47,7 @@ def test_a_class_is_found_by_where_its_name_stands():
     assert Imputer(["color"]).fit(table).quality_.loc["color", "error"] < 0.03
 
 
+@pytest.mark.slow
 def test_the_lstm_reads_word_order():
     random = np.random.default_rng(0)
     words = [random.permutation(["dog", "man", "saw", "a", "big", "old"]).tolist() for _ in range(200)]

@@ -10,11 +10,13 @@ def pattern(gaps=usual, seed=0, rows=1000, columns=12):
     return summarise_pattern(simulate(rows, columns, gaps, np.random.default_rng(seed)))
 
 
+@pytest.mark.slow
 def test_at_most_one_batch_in_twenty_from_the_same_pattern_fires():
     small = [case for case in UNCHANGED if (case.trained + case.rows) * case.columns <= 40_000]
     assert sum(case.fired(20) for case in small) <= len(small)
 
 
+@pytest.mark.slow
 def test_a_move_of_twenty_points_in_a_thousand_rows_is_caught_99_times_in_100():
     assert RATE_MOVES[0].fired(100) >= 99
 
