@@ -10,20 +10,20 @@ from great_expectations.expectations.expectation import Expectation
 
 from dagan.expectations.findings import about_cells, about_columns, about_failure, about_unreadable
 from dagan.expectations.running import OF_HEADER, Failure, run_expectations
-from dagan.expectations.sentinels import find_sentinels
-from dagan.expectations.suite import CENTRAL, CENTRAL_QUANTILES, OVERLAP, TYPE, UNIT, load_suite
+from dagan.expectations.suite import CENTRAL, CONSTANT, LEVELS, OVERLAP, TYPE, UNIT, load_suite
 from dagan.expectations.verdict import Finding, Verdict
 from dagan_core.fitting.cores import run_together
-from dagan_core.scoring.encoding import NINES
+from dagan_core.scoring.damage import FILLED_GAPS, FILLED_GAPS_ADVICE, filled_gaps
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.parsing.cells import cell_text, distinct, quote
 from dagan_core.scoring.parsing.column import Reading
 from dagan_core.scoring.schema import Column, Label, Schema
+from dagan_core.scoring.spread import Spread
 
 # These see which columns the batch has and what its cells were. All others see coerced values.
 _OF_STRUCTURE = (TYPE, "expect_column_values_to_be_in_type_list", *OF_HEADER)
-# Fewer values than this show an outlier, not a unit.
-_LEAST_FOR_UNIT = 3
+# Among fewer values, the source's own rare ones may be most by chance.
+_FEWEST_FOR_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,10 @@ def check_batch(batch: pd.DataFrame, schema: Schema, suite: dict[str, Any]) -> C
     read = run_together(partial(_read, column, raw.get(column.name), len(raw)) for column in schema.columns)
     readings = {name: reading for name, (reading, _) in zip(schema.names, read, strict=True)}
     warnings = [warning for _, warning in read if warning]
+    failures = _about_filled_gaps(schema, raw, readings, expectations)
+    readings = {column.name: _without_sentinels(column, readings[column.name]) for column in schema.columns}
     rows = schema.assemble(list(readings.values()), batch.index)
-    failures: list[Finding] = []
-    for failure in _failures(expectations, raw, rows, readings):
+    for failure in _failures(expectations, schema, raw, rows, readings):
         name = failure.expectation.configuration.kwargs.get("column")
         rejects = failure.critical and not _is_only_a_shift(failure, rows)
         if failure.expectation.expectation_type == TYPE and name in readings and readings[name].unreadable.any():
@@ -81,18 +82,14 @@ def _with_source_names(batch: pd.DataFrame, schema: Schema) -> pd.DataFrame:
 
 
 def _read(column: Column, cells: pd.Series | None, rows: int) -> tuple[Reading, Finding | None]:
-    """The column's reading, with a warning if some value is taken for a gap on this batch's evidence."""
+    """The column's reading, with a warning if it takes for gaps what the source never wrote for one."""
     if cells is None:
         return column.read_absent(rows), None
     reading = column.read(cells)
-    if column.kind == "number" and (sentinels := find_sentinels(column, reading.values)):
-        chosen = np.isin(reading.values, sentinels)
-        what = f"holds {' and '.join(f'{value:.15g}' for value in sentinels[:5])}, far outside the source's range,"
-        advice = "They are read as gaps."
-        if not set(sentinels) <= set(NINES):
-            advice += " Predictions take them for numbers, unless you train with the value in the setting missing."
-        mended = reading._replace(values=np.where(chosen, np.nan, reading.values))
-        return mended, about_cells(column.name, cells, chosen, what, advice)
+    if column.kind == "number" and (chosen := column.is_sentinel(reading.values)).any():
+        codes = " and ".join(f"{value:.15g}" for value in np.unique(reading.values[chosen])[:5])
+        what = f"holds {codes}, far outside the source's range,"
+        return reading, about_cells(column.name, cells, chosen, what, "They are read as gaps, in predictions too.")
     if column.kind == "category" and (gaps := np.flatnonzero((reading.values < 0) & cells.notna().to_numpy())).size:
         codes, values = distinct(cells.iloc[gaps])
         texts = [text if text and not column.is_own_marker(text) else None for text in map(cell_text, values.tolist())]
@@ -105,8 +102,13 @@ def _read(column: Column, cells: pd.Series | None, rows: int) -> tuple[Reading, 
     return reading, None
 
 
+def _without_sentinels(column: Column, reading: Reading) -> Reading:
+    sentinels = column.is_sentinel(reading.values)
+    return reading._replace(values=np.where(sentinels, np.nan, reading.values)) if sentinels.any() else reading
+
+
 def _failures(
-    expectations: list[Expectation], raw: pd.DataFrame, rows: pd.DataFrame, readings: dict[str, Reading]
+    expectations: list[Expectation], schema: Schema, raw: pd.DataFrame, rows: pd.DataFrame, readings: dict[str, Reading]
 ) -> list[Failure]:
     values = {name: _only_used_levels(cells).reset_index(drop=True) for name, cells in (dict(raw) | dict(rows)).items()}
     as_read = {name: values[name] for name in raw}
@@ -116,6 +118,7 @@ def _failures(
             cells[reading.unreadable] = raw[name].iloc[reading.unreadable].astype(str)
             as_read[name] = pd.Series(cells, dtype=object)
 
+    too_few = {each.name for each in schema.columns if each.rare_share and rows[each.name].count() < _FEWEST_FOR_LEVELS}
     of_structure: list[Expectation] = []
     of_values: list[Expectation] = []
     for expectation in expectations:
@@ -124,6 +127,8 @@ def _failures(
         if kind == TYPE and name in rows and name not in raw:
             continue
         if kind in (UNIT, OVERLAP) and name in rows and not rows[name].count():
+            continue
+        if kind == LEVELS and name in too_few and expectation.configuration.severity != "critical":
             continue
         (of_structure if kind.startswith(_OF_STRUCTURE) else of_values).append(expectation)
     return [
@@ -145,12 +150,23 @@ def _is_only_a_shift(failure: Failure, rows: pd.DataFrame) -> bool:
     configuration = failure.expectation.configuration
     if configuration.type != UNIT or failure.error or not configuration.meta.get(CENTRAL):
         return False
-    source_low, source_high = map(float, configuration.meta[CENTRAL])
-    numbers = rows[configuration.kwargs["column"]].dropna().to_numpy()
-    low, high = np.quantile(numbers, CENTRAL_QUANTILES, method="nearest")
-    overlaps = low <= source_high and high >= source_low
-    # No unit turns a median into zero or flips its sign.
-    return bool(overlaps or len(numbers) < _LEAST_FOR_UNIT or np.median(numbers) * source_high <= 0)
+    low, high = configuration.kwargs.get("min_value"), configuration.kwargs.get("max_value")
+    medians = (-np.inf if low is None else low, np.inf if high is None else high)
+    spread = Spread(tuple(map(float, configuration.meta[CENTRAL])), medians)
+    return not spread.in_another_unit(rows[configuration.kwargs["column"]].to_numpy())
+
+
+def _about_filled_gaps(
+    schema: Schema, raw: pd.DataFrame, readings: dict[str, Reading], expectations: list[Expectation]
+) -> list[Finding]:
+    allowed = {getattr(each, "column", None) for each in expectations if (each.meta or {}).get(CONSTANT)}
+    advice = f'{FILLED_GAPS_ADVICE} If the values are true, add "{CONSTANT}": true to the column\'s meta in the suite.'
+    people = schema.people(raw)
+    return [
+        about_cells(column.name, raw[column.name], filled, FILLED_GAPS, advice)
+        for column in schema.columns
+        if column.name not in allowed and (filled := filled_gaps(column, readings[column.name], people)) is not None
+    ]
 
 
 def _about_layout(raw: pd.DataFrame, rows: pd.DataFrame, schema: Schema) -> list[Finding]:

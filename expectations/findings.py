@@ -9,9 +9,11 @@ import pandas as pd
 from dagan.expectations import suite
 from dagan.expectations.running import EXAMPLES, Failure
 from dagan.expectations.verdict import Finding
+from dagan_core.scoring.damage import OTHER_UNIT
 from dagan_core.scoring.parsing.cells import cell_text, quote, row_name
 from dagan_core.scoring.parsing.headers import list_names
 from dagan_core.scoring.schema import Column
+from dagan_core.scoring.spread import CENTRAL_QUANTILES
 
 
 def about_cells(name: str, cells: pd.Series, chosen: np.ndarray, what: str, advice: str) -> Finding:
@@ -61,7 +63,7 @@ def about_failure(failure: Failure, raw: pd.DataFrame, rows: pd.DataFrame, rejec
 
     observed = result.get("observed_value")
     if kind == suite.UNIT and suite.CENTRAL in configuration.meta:
-        what = "seems to be in another unit" if rejects else "has shifted"
+        what = OTHER_UNIT if rejects else "has shifted"
         advice = " Convert it to the source's unit, or widen that expectation in the suite." if rejects else ""
         positions = np.flatnonzero(rows[name].notna())
         return Finding(
@@ -71,7 +73,7 @@ def about_failure(failure: Failure, raw: pd.DataFrame, rows: pd.DataFrame, rejec
             summary=f"{subject} {what}: its median is outside {limits}.{advice}",
             examples=_examples(raw[name], positions[:EXAMPLES].tolist()),
         )
-    if kind == suite.OVERLAP and list(wanted["quantile_ranges"]["quantiles"]) == suite.CENTRAL_QUANTILES:
+    if kind == suite.OVERLAP and list(wanted["quantile_ranges"]["quantiles"]) == CENTRAL_QUANTILES:
         summary = f"{subject} has shifted: its central 90% does not overlap the source's"
         low, high = map(_shown, result["observed_value"]["values"])
         message = f"{summary} ({low} to {high} in the batch)."

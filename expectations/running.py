@@ -8,7 +8,6 @@ from typing import Any
 import great_expectations as gx
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
-from great_expectations.execution_engine import pandas_execution_engine
 from great_expectations.expectations.expectation import Expectation
 
 from dagan.expectations.suite import TYPE
@@ -20,8 +19,6 @@ _GROUP_COLUMNS = 30
 # A new context makes itself the process's current one.
 _CONTEXT_LOCK = threading.Lock()
 _POSITION = "dagan_position"
-# It fingerprints each frame below this size, which takes as long as the checks. Nothing here reads the fingerprint.
-pandas_execution_engine.HASH_THRESHOLD = 0
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from dagan_core.scoring.errors import InputError
+from dagan_core.scoring.privacy import round_range
 from dagan_core.scoring.schema import Column, Schema
+from dagan_core.scoring.spread import CENTRAL_QUANTILES, Spread
 
 if TYPE_CHECKING:
     from great_expectations.expectations.expectation import Expectation
@@ -19,14 +21,12 @@ OVERLAP = "expect_column_quantile_values_to_be_between"
 UNIT = "expect_column_median_to_be_between"
 # In the `meta` of a UNIT expectation: the source's central 90%. No stock expectation fails only if two things do.
 CENTRAL = "only_warn_if_overlapping"
-CENTRAL_QUANTILES = [0.05, 0.95]
+# In the `meta` of any expectation on a column: true accepts a constant that seems to stand for gaps there.
+CONSTANT = "allow_constant"
 
 _TYPES = {"number": "float64", "boolean": "float64", "date": "datetime64"}
 # A longer list is no use to edit, and values that the source never had are normal in such a column.
 _MOST_LEVELS = 200
-_ENOUGH_NUMBERS = 100_000  # for quantiles
-# Just under ten, so that rounding cannot excuse a change of exactly tenfold.
-_TENFOLD = 9.99
 _NOTES = (
     "Derived by DAGAN from the source. A failed expectation rejects the batch if its severity is critical, and is "
     "reported otherwise. Edit, add or remove expectations, and pass the file back with --suite."
@@ -36,36 +36,41 @@ _NOTES = (
 def derive_suite(source: pd.DataFrame, schema: Schema) -> dict[str, Any]:
     """The suite for batches that should be like `source`, raw or coerced. The same source gives the same JSON.
 
-    Nothing in it speaks of missing rates: a change in those is what DAGAN adapts to.
+    Nothing in it speaks of missing rates: a change in those is what DAGAN adapts to. Its numbers are rounded.
     """
     expectations = [_expect(COLUMNS, "warning", column_set=schema.names, exact_match=False)]
     for column, reading in zip(schema.columns, schema.read(source), strict=True):
         if column.kind in _TYPES:
             expectations.append(_expect(TYPE, "critical", column=column.name, type_=_TYPES[column.kind]))
         if column.kind == "category" and 0 < len(column.levels) <= _MOST_LEVELS:
-            expectations.append(_expect(LEVELS, "warning", column=column.name, value_set=list(column.levels)))
+            expectations += _about_levels(column)
         if column.kind == "number" and len(numbers := reading.values[~np.isnan(reading.values)]):
             expectations += _about_numbers(column, numbers)
     return {"name": "dagan", "notes": _NOTES, "expectations": expectations, "meta": {}}
 
 
+def _about_levels(column: Column) -> list[dict[str, Any]]:
+    listed = {"column": column.name, "value_set": list(column.levels)}
+    if not column.rare_share:
+        return [_expect(LEVELS, "warning", **listed)]
+    # The source's own rare values are not listed, so only a batch with many more of them is worth a word.
+    mostly = round(0.8 - 2 * column.rare_share, 2)
+    return [_expect(LEVELS, "warning", **listed, mostly=mostly)] if mostly > 0.3 else []
+
+
 def _about_numbers(column: Column, numbers: np.ndarray) -> list[dict[str, Any]]:
-    sample = numbers if len(numbers) <= _ENOUGH_NUMBERS else np.random.default_rng(0).choice(numbers, _ENOUGH_NUMBERS)
-    low, high = np.quantile(sample, CENTRAL_QUANTILES, method="nearest").tolist()
-    least, greatest = float(numbers.min()), float(numbers.max())
+    least, greatest = round_range(float(numbers.min()), float(numbers.max()))
     # A like batch has about 2 in n values outside the range of n.
     mostly = round(max(0.5, 0.99 - 6 / len(numbers)), 2)
-    overlap = {"quantiles": CENTRAL_QUANTILES, "value_ranges": [[None, high], [low, None]]}
-    expectations = [
-        _expect(RANGE, "warning", column=column.name, min_value=least, max_value=greatest, mostly=mostly),
-        _expect(OVERLAP, "warning", column=column.name, quantile_ranges=overlap),
-    ]
-    # Values around zero still overlap the source's in any other unit, so there a batch that does not has another cause.
-    if low > 0 or high < 0:
-        median = float(np.median(sample))
-        below, above = sorted(float(f"{bound:.5g}") for bound in (median / _TENFOLD, median * _TENFOLD))
-        unit = _expect(UNIT, "critical", column=column.name, min_value=below, max_value=above)
-        expectations.append({**unit, "meta": {CENTRAL: [low, high]}})
+    expectations = [_expect(RANGE, "warning", column=column.name, min_value=least, max_value=greatest, mostly=mostly)]
+    spread = Spread.fit(numbers)
+    if spread.central:
+        low, high = spread.central
+        overlap = {"quantiles": CENTRAL_QUANTILES, "value_ranges": [[None, high], [low, None]]}
+        expectations.append(_expect(OVERLAP, "warning", column=column.name, quantile_ranges=overlap))
+    if spread.medians:
+        unit = _expect(UNIT, "critical", column=column.name, min_value=spread.medians[0], max_value=spread.medians[1])
+        expectations.append({**unit, "meta": {CENTRAL: list(spread.central)}})
     return expectations
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from dagan.tasks.cache.store import Entry
 from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import Source
+from dagan_core.tables.spelling import spell
 from dagan_core.tables.writing import write_table
 
 TARGET_COLUMN = "dagan_target"
@@ -19,7 +20,9 @@ def export_augmented(source: Entry, augmented: dict[str, Entry], out: Path) -> t
         copies = entry.load(Augmented.load)
         frame = copies.frame(rows)
         for column in rows.schema.columns:
-            if column.kind == "boolean" or column.integer:
+            if column.style.clock or column.style.limits:
+                frame[column.name] = spell(column, frame[column.name])
+            elif column.kind == "boolean" or column.integer:
                 frame[column.name] = (
                     frame[column.name].round().astype("boolean" if column.kind == "boolean" else "Int64")
                 )

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from dagan_core.data.datasets import HoldoutRows, Source
+from dagan_core.scoring.encoding import MOST_LEVELS
 from dagan_core.scoring.manifest import read_manifest, write_manifest
+from dagan_core.scoring.schema import Column
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class Augmented:
         frame = decoded.copy()
         for name, cells in original.items():
             own = (cells.notna() & decoded[name].notna()).to_numpy()
-            frame[name] = pd.concat([cells[own], decoded[name][~own]]).sort_index()
+            invented = _with_rare_values(source.schema[str(name)], decoded[name][~own], cells)
+            frame[name] = pd.concat([cells[own], invented]).sort_index()
         labels, labelled = source.labels[self.origins], source.labelled[self.origins]
         classes = pd.Series(source.schema.label.classes).convert_dtypes()
         frame[source.schema.label.name] = classes.take(labels).reset_index(drop=True).where(labelled)
@@ -55,3 +58,16 @@ class Augmented:
         scores = read_manifest(folder, "augmented", 1)
         with np.load(folder / "copies.npz") as arrays:
             return cls(arrays["values"], arrays["origins"], **scores)
+
+
+def _with_rare_values(column: Column, invented: pd.Series, cells: pd.Series) -> pd.Series:
+    """The `invented` cells, with values drawn from the source's rare `cells` in place of the code that those share."""
+    if column.kind != "category":
+        return invented
+    listed = min(len(column.levels), MOST_LEVELS)
+    rare, shared = cells[cells.cat.codes >= listed], invented.cat.codes >= listed
+    if rare.empty or not shared.any():
+        return invented
+    values = invented.astype("str")
+    values[shared] = rare.sample(shared.sum(), replace=True, random_state=0).to_numpy()
+    return values

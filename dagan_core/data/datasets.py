@@ -58,7 +58,7 @@ class _Table:
         return self.encoding.encode(self.rows)
 
     def save(self, folder: Path) -> None:
-        write_manifest(folder, self.kind, 1, {"encoding": self.encoding.to_dict()})
+        write_manifest(folder, self.kind, 2, {"encoding": self.encoding.to_dict()})
         self.rows.to_parquet(folder / "rows.parquet", write_statistics=False)
         np.save(folder / "labels.npy", self.labels)
 
@@ -74,7 +74,7 @@ class _Table:
 
     @classmethod
     def load_encoding(cls, folder: Path) -> Encoding:
-        return Encoding.from_dict(read_manifest(folder, cls.kind, 1)["encoding"])
+        return Encoding.from_dict(read_manifest(folder, cls.kind, 2)["encoding"])
 
     def holdout_rows(self) -> HoldoutRows:
         chosen = self.parts.holdout

@@ -8,7 +8,6 @@ import numpy as np
 from dagan_core.imputation.calibration import precision_threshold
 from dagan_core.imputation.ensemble import HoldoutCells
 from dagan_core.imputation.label_shift import reweigh
-from dagan_core.imputation.layout import MOST_LEVELS
 
 MOST_RISK = 4  # a cell's chance of being wrong, over the share that may be; tuned on the imputation benchmark
 
@@ -25,11 +24,12 @@ class Chooser:
     preference: np.ndarray  # (classes,)
     shift: np.ndarray  # (classes,)
     min_precision: float | None
+    fillable: int  # how many of the classes may be chosen
 
     def best(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(rows,) classes, and the chance that each is right."""
         probabilities = reweigh(probabilities, self.shift)
-        classes = (probabilities * self.preference)[:, :MOST_LEVELS].argmax(1)
+        classes = (probabilities * self.preference)[:, : self.fillable].argmax(1)
         return classes, probabilities[np.arange(len(classes)), classes]
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:

@@ -95,7 +95,7 @@ class Ensemble:
     def save(self, folder: Path) -> None:
         kinds = {number: member.kind for number, member in self.members.items()}
         blends = {j: {"weights": b.weights, "sharpness": b.inverse_temperature} for j, b in self.blends.items()}
-        write_manifest(folder, "ensemble", 1, {"layout": self.layout.to_dict(), "members": kinds, "blends": blends})
+        write_manifest(folder, "ensemble", 2, {"layout": self.layout.to_dict(), "members": kinds, "blends": blends})
         for number, member in self.members.items():
             member.save(folder / f"member-{number}")
         for column, holdout in self.holdout.items():
@@ -103,7 +103,7 @@ class Ensemble:
 
     @classmethod
     def load(cls, folder: Path, featurizers: Sequence[type[Featurizer]]) -> Self:
-        stored, blends, holdout = read_manifest(folder, "ensemble", 1), {}, {}
+        stored, blends, holdout = read_manifest(folder, "ensemble", 2), {}, {}
         for column, blend in stored["blends"].items():
             blends[int(column)] = Blend({int(n): each for n, each in blend["weights"].items()}, blend["sharpness"])
             with np.load(folder / f"held-{int(column)}.npz") as arrays:

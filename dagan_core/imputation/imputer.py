@@ -224,7 +224,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             j: np.bincount(holdout[j].truth, minlength=layout.classes[j]) + 1 for j in holdout if layout.classes[j]
         }
         preferences = parameters.read_class_weights(self.class_weight, layout, counts)
-        return {j: Chooser(holdout[j], each, np.ones(len(each)), self.min_precision) for j, each in preferences.items()}
+        return {
+            j: Chooser(holdout[j], each, np.ones(len(each)), self.min_precision, layout.fillable(j))
+            for j, each in preferences.items()
+        }
 
     def _ask(self, X: Any, column: Hashable | None) -> tuple[Ensemble, pd.DataFrame, int]:
         """The ensemble, the coerced rows, and the position of an output. A sole output need not be named."""

@@ -133,10 +133,15 @@ class Layout:
     @cached_property
     def classes(self) -> np.ndarray:
         """(columns,) how many classes each has; 0 for text, dates, and numbers other than 0 and 1."""
-        counts = [len(column.levels) if column.kind == "category" else 2 for column in self.columns]
+        counts = [len(c.levels) + bool(c.rare_share) if c.kind == "category" else 2 for c in self.columns]
         classes = np.minimum(counts, MOST_LEVELS + 1)
         classes[[*self.scales, *self.texts]] = 0
         return classes
+
+    def fillable(self, position: int) -> int:
+        """How many of a column's classes may be filled in: all but the one that its rarer levels share."""
+        column = self.columns[position]
+        return min(len(column.levels), MOST_LEVELS) if column.kind == "category" else 2
 
     @cached_property
     def texts(self) -> list[int]:

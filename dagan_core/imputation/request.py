@@ -108,6 +108,8 @@ def _why_not_filled(name: str, schema: Schema, rows: pd.DataFrame) -> str | None
         return f"it is {reason}" + ("; if it is not, give its type in types" if "identifier" in reason else "")
     if rows[name].isna().all():
         return "it has no observed value to learn from"
+    if schema[name].kind == "category" and not schema[name].levels:
+        return "each of its values belongs to so few people that a model may not store it"
     if schema[name].kind == "text":
         return 'it is free text, which is read but never written; if it is not, give it the type "category" in types'
     return None

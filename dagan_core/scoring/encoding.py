@@ -14,7 +14,6 @@ from .text_scores import TextScores
 MOST_LEVELS = 254  # with the code for all others and the gap, a category fits LightGBM's 256 bins
 OTHER = "(other)"
 EPOCH, DAY = np.datetime64(0, "s"), np.timedelta64(1, "D")
-NINES = [-99, *(sign * float("9" * count + tail) for sign in (1, -1) for count in range(3, 10) for tail in ("", ".9"))]
 
 
 def encode_cells(column: Column, cells: pd.Series, most_levels: int = MOST_LEVELS) -> np.ndarray:
@@ -32,7 +31,7 @@ def _as_read(column: Column, cells: pd.Series) -> Any:
 def _as_numbers(column: Column, read: np.ndarray, most_levels: int = MOST_LEVELS) -> np.ndarray:
     if column.kind == "category":
         return np.where(read < 0, np.nan, np.minimum(read, min(len(column.levels), most_levels)))
-    return (read - EPOCH) / DAY if column.kind == "date" else read
+    return column.date_style.draw_in((read - EPOCH) / DAY) if column.kind == "date" else read
 
 
 def decode_cells(column: Column, numbers: np.ndarray, most_levels: int = MOST_LEVELS) -> Any:
@@ -47,9 +46,9 @@ def decode_cells(column: Column, numbers: np.ndarray, most_levels: int = MOST_LE
 class Encoding:
     """Numbers and booleans as they are, categories as codes, dates as days, text as scores. NaN is a gap.
 
-    Categories beyond the source's most frequent, and those it never had, share one last code. A date's days are
-    followed by its `calendar` parts. A text column without `texts` of its own is left out. A code of `NINES`,
-    such as -999, is a gap where it lies far outside the source's range.
+    Categories beyond the source's most frequent, and those it does not list, share one last code. A date's days are
+    followed by its `calendar` parts. A text column without `texts` of its own is left out. A column's `sentinels`,
+    such as -999, are gaps.
     """
 
     schema: Schema
@@ -105,20 +104,15 @@ class Encoding:
             values[:, place.start] = _as_numbers(self.columns[place.start], read[name])
             for j, part in enumerate(self.calendar.get(name, []), place.start + 1):
                 values[:, j] = phase(values[:, place.start], part)
-        far = (values < self._plausible[0]) | (values > self._plausible[1])
-        if far.any():
-            values[far] = np.where(np.isin(values[far], NINES), np.nan, values[far])
+        outside = (values <= self._sentinel_free[0]) | (values >= self._sentinel_free[1])
+        for position in np.flatnonzero(outside.any(0)).tolist():
+            values[self.columns[position].is_sentinel(values[:, position]), position] = np.nan
         return values
 
     @cached_property
-    def _plausible(self) -> np.ndarray:
-        """(2, width) the source's range and as much again on each side, but not below 0 unless the source is."""
-        ends = np.tile([[-np.inf], [np.inf]], len(self.columns))
-        for j, column in enumerate(self.columns):
-            if column.bounds:
-                least, greatest = column.bounds
-                ends[:, j] = max(least - column.span, 0 if least >= 0 else -np.inf), greatest + column.span
-        return ends
+    def _sentinel_free(self) -> np.ndarray:
+        """(2, width), so that one comparison clears a whole row."""
+        return np.array([column.sentinel_free for column in self.columns]).reshape(-1, 2).T
 
     def decode(self, values: np.ndarray) -> pd.DataFrame:
         """A coerced frame that encodes to `values`, but for text, which scores cannot give back: it is missing."""

@@ -91,13 +91,13 @@ class Model:
     def save(self, folder: Path) -> None:
         votes = [{"kind": v.member.kind, "weight": v.weight, "sharpness": v.inverse_temperature} for v in self.votes]
         decision = {"threshold": self.threshold, "rare_class": self.rare_class}
-        write_manifest(folder, "model", 1, {"encoding": self.encoding.to_dict(), "votes": votes, **decision})
+        write_manifest(folder, "model", 2, {"encoding": self.encoding.to_dict(), "votes": votes, **decision})
         for number, vote in enumerate(self.votes):
             vote.member.save(folder / f"member-{number}")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        stored = read_manifest(folder, "model", 1)
+        stored = read_manifest(folder, "model", 2)
         votes = [
             WeightedMember(MEMBERS[vote["kind"]].load(folder / f"member-{number}"), vote["weight"], vote["sharpness"])
             for number, vote in enumerate(stored["votes"])

@@ -7,16 +7,19 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from .damage import describe_damage
 from .errors import InputError
-from .parsing.cells import cell_text
+from .parsing.cells import cell_text, quote
 from .parsing.column import Column, Kind, Reading
 from .parsing.headers import list_names, match_headers
-from .parsing.keys import read_keys
+from .parsing.keys import number_keys, read_keys
+from .renames import find_renames
 
 __all__ = ["Column", "Kind", "Label", "Schema"]
 
 # Up to here, reading cell by cell is faster than pandas' cost per column.
 _FEW_ROWS = 32
+_CAUSES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,29 @@ class Label:
     def column(self) -> Column:
         """The label as a category, whose levels are the classes."""
         levels = tuple(str(cell_text(value)) for value in self.classes)
-        return Column(self.name, "category", levels, markers=self.markers)
+        bands = any(isinstance(value, pd.Interval) for value in self.classes)
+        return Column(self.name, "category", levels, markers=self.markers, bands=bands)
 
     def encode(self, labels: pd.Series) -> np.ndarray:
         """Each label's index in `classes`, int64 (rows,); -1 for a gap or a class that the source never had."""
         codes = self.column.read(labels).values
         return np.where(codes < len(self.classes), codes, -1)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The label as JSON values."""
+        classes = [_band_to_dict(value) if isinstance(value, pd.Interval) else value for value in self.classes]
+        return asdict(self) | {"classes": classes}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Label":
+        """The inverse of `to_dict`."""
+        classes = tuple(pd.Interval(**value) if isinstance(value, dict) else value for value in stored["classes"])
+        return cls(stored["name"], classes, tuple(stored["markers"]))
+
+
+def _band_to_dict(band: pd.Interval) -> dict[str, Any]:
+    left, right = np.array([band.left, band.right]).tolist()
+    return {"left": left, "right": right, "closed": band.closed}
 
 
 @dataclass(frozen=True)
@@ -69,20 +89,48 @@ class Schema:
         return self.columns[self.names.index(name)]
 
     def locate(self, frame: pd.DataFrame) -> dict[str, int]:
-        """The position in `frame` of each feature, ignored column and label that it has. Refuses another table."""
+        """The position in `frame` of each feature, ignored column and label that it has.
+
+        Refuses another table, and one that has a feature under another name.
+        """
         found = frame.columns.tolist()
         positions = match_headers(found, [*self.names, *self.ignored, *([self.label.name] if self.label else [])])
-        for header in (self.header, self.names):
-            if not positions and found == list(range(len(header))):
-                positions = {name: position for position, name in enumerate(header)}
-        absent = [name for name in self.names if name not in positions]
+        if found == list(range(len(found))):
+            # An array's columns are numbered from 0, which may also be names in a source with other numbers.
+            is_array = isinstance(frame.columns, pd.RangeIndex) or not positions.keys() >= set(self.header)
+            if len(found) == len(self.header) and is_array:
+                positions = {name: position for position, name in enumerate(self.header)}
+            elif len(found) == len(self.names) and not positions:
+                positions = {name: position for position, name in enumerate(self.names)}
+        absent = [column for column in self.columns if column.name not in positions]
+        if absent and (renames := find_renames(absent, frame, positions, self.header)):
+            pairs = [f"{quote(other)} for {quote(name)}" for name, other in renames.items()]
+            more = f" and {len(pairs) - _CAUSES_SHOWN:,} more" if len(pairs) > _CAUSES_SHOWN else ""
+            raise InputError(
+                f"{'a column seems' if len(pairs) == 1 else 'columns seem'} to be renamed: the table has "
+                f"{', '.join(pairs[:_CAUSES_SHOWN])}{more}. Name columns as the source does. "
+                "If one is a different column, add the source's as an empty column."
+            )
         if 2 * len(absent) > len(self.columns):
             raise InputError(
                 f"this looks like another table: it lacks {len(absent)} of the source's {len(self.columns)} columns "
-                f"({list_names(absent)}) and has {list_names(found)}. "
+                f"({list_names([column.name for column in absent])}) and has {list_names(found)}. "
                 "If it is the right table, name its columns as the source does, and add absent ones as empty columns."
             )
         return positions
+
+    def absent(self, frame: pd.DataFrame) -> list[str]:
+        """The features that `frame` lacks, which are read as missing in every row."""
+        positions = self.locate(frame)
+        return [name for name in self.names if name not in positions]
+
+    def check(self, frame: pd.DataFrame) -> None:
+        """Refuse a batch of raw rows that validation by a derived suite would reject. It changes no row's answer."""
+        people, readings = self.people(frame), zip(self.columns, self.read(frame), strict=True)
+        causes = [cause for column, reading in readings if (cause := describe_damage(column, reading, people))]
+        if causes:
+            more = f" So do {len(causes) - _CAUSES_SHOWN:,} more columns." if len(causes) > _CAUSES_SHOWN else ""
+            raise InputError(" ".join(causes[:_CAUSES_SHOWN]) + more)
 
     def read(self, frame: pd.DataFrame) -> list[Reading]:
         """One reading per feature: `coerce` without the cost of building a frame."""
@@ -118,6 +166,11 @@ class Schema:
         found = self._in_role(frame, getattr(self, role))
         return read_keys(*found) if found else None
 
+    def people(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """(rows,) a number for each raw row's person, by its group. None if the frame has no such column."""
+        keys = self.keys(frame, "group")
+        return None if keys is None else number_keys(keys)
+
     def times(self, frame: pd.DataFrame) -> np.ndarray | None:
         """(rows,) each raw row's time as a float, in days for dates, or NaN. None if there is no such column."""
         if not (found := self._in_role(frame, self.time)):
@@ -136,15 +189,14 @@ class Schema:
 
     def to_dict(self) -> dict[str, Any]:
         """The schema as JSON values."""
-        return asdict(self)
+        return asdict(self) | {"label": self.label and self.label.to_dict()}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Schema":
         """The inverse of `to_dict`."""
-        label = stored["label"]
         return cls(
             tuple(Column.from_dict(column) for column in stored["columns"]),
-            Label(label["name"], tuple(label["classes"]), tuple(label["markers"])) if label else None,
+            Label.from_dict(stored["label"]) if stored["label"] else None,
             dict(stored["ignored"]),
             tuple(stored["header"]),
             stored.get("id"),

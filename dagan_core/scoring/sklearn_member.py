@@ -41,10 +41,10 @@ class SklearnMember:
         return sorted(f"{name}=={version(name).partition('+')[0]}" for name in names)
 
     def save(self, folder: Path) -> None:
-        write_manifest(folder, self.kind, 1, {"encoding": self.encoding.to_dict()})
+        write_manifest(folder, self.kind, 2, {"encoding": self.encoding.to_dict()})
         (folder / "estimator.pickle").write_bytes(pickle.dumps(self.estimator))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        encoding = Encoding.from_dict(read_manifest(folder, cls.kind, 1)["encoding"])
+        encoding = Encoding.from_dict(read_manifest(folder, cls.kind, 2)["encoding"])
         return cls(pickle.loads((folder / "estimator.pickle").read_bytes()), encoding)

@@ -1,7 +1,8 @@
 """What a column's name says about its values. Names are compared word by word, so `PatientNbr` is `patient nbr`."""
 
 import re
-from functools import lru_cache
+
+from dagan_core.scoring.parsing.headers import words
 
 _NUMBERED = "(id|ids|no|nr|nbr|num|number|key|ref|code|uid|uuid|guid|hash|identifier)"
 _PERSON = (
@@ -27,19 +28,12 @@ _COUNT = re.compile(r"(n|no|nr|num|number|count|total) .+|.+ (count|total)")
 _OF_SHARED = re.compile(rf"(\w+ )*{_SHARED}{_NUMBERED}?( \w+)*")
 _SHARED_CODE = re.compile(
     rf"(\w+ )*({_SHARED} ?{_NUMBERED}|id|code|zip|zipcode|postcode|plz|fips|sku|icd)( \d+)?"
-    r"|(postal|clinic|hospital|site|ward|store|shop|branch|product|department|station|diagnosis)( \d+)?"
+    r"|(postal|clinic|hospital|site|ward|store|shop|branch|product|department|station|diagnosis)( \d+)?|diag \d+"
 )
 _MEASUREMENT = re.compile(
     r"(\w+ )*(age|income|salary|wage|amount|price|cost|value|balance|limit|weight|height|distance|size|score|rate"
     r"|count|total|population|year|month|week|day|days|date|time|timestamp|hour|minutes|seconds|duration|step)( \w+)*"
 )
-
-
-@lru_cache(maxsize=65_536)
-def words(name: str) -> str:
-    """The name's words in lower case, with one space between them."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", name)
-    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
 
 def names_people(name: str) -> bool:
@@ -70,3 +64,18 @@ def names_codes(name: str) -> bool:
 def names_a_measurement(name: str) -> bool:
     """As `income` and `start_time` do."""
     return bool(_MEASUREMENT.fullmatch(words(name)))
+
+
+def names_dates(name: str) -> bool:
+    """As `admit_date` and `dob` do."""
+    return bool(re.search(r"date|\b(dt|day|month|period|time|timestamp|yyyy\w*)\b", words(name))) or names_births(name)
+
+
+def names_births(name: str) -> bool:
+    """As `dob` and `birthdate` do: dates that cannot lie ahead."""
+    return bool(re.search(r"birth|\b(dob|born)\b", words(name)))
+
+
+def names_deadlines(name: str) -> bool:
+    """As `expiry` and `maturity_date` do: dates that may lie decades ahead."""
+    return bool(re.search(r"\b(expir\w*|matur\w*|due|until|retire\w*)\b", words(name)))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dagan_core.scoring.parsing.cells import distinct
+from dagan_core.scoring.parsing.headers import words
 from dagan_core.scoring.parsing.keys import read_keys
 from dagan_core.scoring.schema import Column
 from dagan_core.tables import column_names
@@ -15,6 +16,7 @@ from dagan_core.tables import column_names
 _EMAIL = r"[^@ ]+@[^@ ]+\.[^@ ]+"
 _CODE = r"[!-~]*[0-9][!-~]*|[A-Z][A-Za-z]* #?[0-9]+"
 _FULL_NAME = r"[^ ]+( [^ ]+){1,4}"
+_CAPITALISED = r"[A-Z][^ 0-9]+( [A-Z][^ 0-9]*){1,2}"
 # The limits below were set so that no public table of the benchmarks gets a false group.
 _FEWEST_NAMED, _FEWEST_UNNAMED = 10, 30  # different values
 _MOST_ROWS_EACH = 25
@@ -46,7 +48,7 @@ class _Candidate:
             return False
         if not column_names.names_people(self.column.name):
             return self.spelt_as(_EMAIL)
-        if " " in column_names.words(self.column.name) or self.spelt_as(f"{_CODE}|{_EMAIL}"):
+        if " " in words(self.column.name) or self.spelt_as(f"{_CODE}|{_EMAIL}"):
             return True
         # A bare `subject` or `name` may hold school subjects or titles, which many rows share.
         return self.thinly_spread and self.column.kind != "text" and self.spelt_as(_FULL_NAME)
@@ -85,7 +87,7 @@ def repeats_only_in_copies(column: Column, table: Mapping[str, pd.Series]) -> bo
 def _may_be_a_key(column: Column, table: Mapping[str, pd.Series]) -> bool:
     """A quick look, which spares most columns the reading of their keys."""
     name, cells = column.name, table[column.name]
-    if column.kind not in ("category", "text") and not column.integer:
+    if column.kind not in ("category", "text") and (not column.integer or column.style.clock):
         return False
     if column_names.names_people(name):
         return True
@@ -104,6 +106,8 @@ def _behaves_as_a_key(candidate: _Candidate, table: Mapping[str, pd.Series], lab
     if column_names.names_a_key(name):
         return candidate.column.kind != "text"
     if candidate.column.kind != "number":
+        if candidate.spelt_as(_CAPITALISED):
+            return _rows_are_alike(candidate, table, label)
         # Serial codes that seldom come more than a few times teach a model nothing but who is who.
         stems = counts.index.str.replace("[0-9]", "", regex=True)
         serial = stems.nunique() == 1 or counts.index.str.len().min() >= 8

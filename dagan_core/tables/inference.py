@@ -1,33 +1,33 @@
 """Inferring a schema from the source: each column's kind and cell rules, and which columns only name rows."""
 
 import re
-import warnings
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.parsing.cells import MARKERS, PROGRAM_MARKERS, cell_text, count_texts, exact_key, quote
-from dagan_core.scoring.parsing.dates import parse_date, shown_orders
+from dagan_core.scoring.parsing.cells import MARKERS, cell_text, count_texts, exact_key, quote
+from dagan_core.scoring.parsing.dates import parse_date
 from dagan_core.scoring.parsing.headers import find_column, refuse_duplicates
-from dagan_core.scoring.parsing.numerals import NumberStyle, cast_plain, split_numeral
+from dagan_core.scoring.parsing.keys import number_keys, read_keys
+from dagan_core.scoring.parsing.numerals import NumberStyle, cast_plain, is_limit
 from dagan_core.scoring.schema import Column, Kind, Schema
+from dagan_core.tables.category_columns import category_column, without_na_markers, without_rare_levels
+from dagan_core.tables.date_columns import date_column, digit_date_column
 from dagan_core.tables.identifiers import is_counter, is_unique_code
 from dagan_core.tables.labels import infer_label
 from dagan_core.tables.layout import refuse_width
+from dagan_core.tables.number_columns import find_clock, holds_codes, number_column, summarised, with_own_sentinels
 from dagan_core.tables.roles import find_roles, given_roles, time_column
 from dagan_core.tables.settings import TableSettings
 
 # Leading zeros, or more digits than a float keeps. With a class such as \s, pandas would match cell by cell in Python.
 _DIGIT_CODE = "0[0-9]+|[0-9]{17,}"
 _LETTER_CODE = re.compile(r"([A-Za-z]+[-/]?|[A-Z]+ )[0-9][\w./-]*|[0-9]+[A-Z][\w-]*|[0-9]+(-[0-9]+)+")
-_SHORT_CODE = re.compile(r"[A-Z]{2,5}")
-_NO_CLASS = {"NA", "N/A", "n/a", "NULL", "null", "?"}
 # How many distinct values are looked at to choose a kind. All of them must then fit it.
 _SAMPLE = 2_000
+_FEW_NUMBERS = 5
 
 
 def infer_schema(frame: pd.DataFrame, label: str | None = None, settings: TableSettings | None = None) -> Schema:
@@ -49,33 +49,47 @@ def infer_schema(frame: pd.DataFrame, label: str | None = None, settings: TableS
 
     roles = given_roles(settings, header, label)
     order = None if settings.date_order == "auto" else settings.date_order
+    drafts = {name: Column(name, "text", markers=markers[name], date_order=order) for name in header}
 
     inferred: dict[str, Column] = {}
     identifiers: list[str] = []
     na_markers: set[str] = set()
     for name in header:
         if name == roles.time or not (name == label or name in ignored or name in roles.keys):
-            draft = Column(name, "text", markers=markers[name], date_order=order)
-            inferred[name], is_identifier, gaps = _infer_column(draft, cells[name], kinds.get(name))
+            inferred[name], is_identifier, gaps = _infer_column(drafts[name], cells[name], kinds.get(name))
             identifiers += [name] * is_identifier
             na_markers |= gaps
-    untyped = [column for name, column in inferred.items() if name not in kinds and name != roles.time]
-    roles, reasons = find_roles(roles, untyped, identifiers, cells, label)
+    untyped = {name: column for name, column in inferred.items() if name not in kinds and name != roles.time}
+    roles, reasons = find_roles(roles, list(untyped.values()), identifiers, cells, label)
     ignored |= reasons
-    columns = [column for name, column in inferred.items() if name not in ignored]
-    if not columns:
+    if not inferred.keys() - ignored.keys():
         raise InputError(
             "no column is left to learn from: each is the label, ignored or a row identifier. "
             "To use a column that was taken for an identifier, give its type in the setting types."
         )
-    role_columns = [Column(name, "text", markers=markers[name]) for name in roles.keys]
+    person = roles.group or roles.id
+    people = None if person is None else number_keys(read_keys(drafts[person], cells[person]))
+    if people is not None and len(np.unique(people)) == len(people):
+        people = None
+
+    columns = []
+    for name, column in inferred.items():
+        if name in ignored:
+            continue
+        if name in untyped and holds_codes(column, cells[name]):
+            column = category_column(drafts[name], count_texts(cells[name]), among_numbers=True)
+        if column.kind == "number":
+            # Without a label the schema is an imputer's, which changes no cell unasked.
+            column = summarised(with_own_sentinels(column, cells[name]) if label else column, cells[name], people)
+        elif column.kind == "category":
+            column = without_rare_levels(without_na_markers(column, na_markers), cells[name], people)
+        columns.append(column)
+    role_columns = [drafts[name] for name in roles.keys]
     if roles.time:
         role_columns.append(time_column(inferred[roles.time]))
     return Schema(
-        tuple(_without_na_markers(column, na_markers) for column in columns),
-        None
-        if label is None
-        else infer_label(_draft_label(label, cells[label], markers[label], na_markers), cells[label]),
+        tuple(columns),
+        None if label is None else infer_label(drafts[label], cells[label], na_markers),
         ignored,
         tuple(name for name in header if name != label),
         *roles,
@@ -83,20 +97,19 @@ def infer_schema(frame: pd.DataFrame, label: str | None = None, settings: TableS
     )
 
 
-def _draft_label(name: str, cells: pd.Series, markers: tuple[str, ...], na_markers: set[str]) -> Column:
-    draft = Column(name, "category", markers=markers)
-    return _without_na_markers(_category(draft, count_texts(cells)), na_markers | _NO_CLASS)
-
-
 def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[Column, bool, set[str]]:
     """The column, whether it is a row identifier, and the markers that it writes among numbers or dates."""
+    if kind in (None, "number") and cells.dtype.kind == "m":
+        return number_column(draft, cells, [], "days"), False, set()
+    if kind in (None, "date") and cells.dtype.kind == "M":
+        return date_column(draft, cells, []), False, set()
+    if kind in (None, "date") and (dated := digit_date_column(draft, cells, told=kind == "date")):
+        return dated, False, set()
     if kind in (None, "number") and (plain := _plain_numbers(cells)) is not None:
-        column = _number(draft, plain, [])
+        column = number_column(draft, plain, [])
         if column.bounds or kind:
             written = count_texts(cells[plain.isna().to_numpy() & cells.notna().to_numpy()]).index
             return column, not kind and is_counter(column, plain), set(written)
-    if kind in (None, "date") and cells.dtype.kind == "M":
-        return replace(draft, kind="date"), False, set()
 
     counts = count_texts(cells)
     is_gap = counts.index.str.lower().isin(MARKERS)
@@ -105,17 +118,18 @@ def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[C
     values, gaps = counts[~is_gap], set(counts.index[is_gap])
     # Spread evenly over the values in their fixed order, so that rare spellings are seen too.
     sample = values.index[:: len(values) // _SAMPLE + 1].tolist()
-    chosen = kind or _choose_kind(draft, values, sample)
+    clock = find_clock(cells, sample, told=kind == "number") if kind in (None, "number") else None
+    chosen = kind or ("number" if clock else _choose_kind(values, sample))
     if chosen in ("category", "text"):
         if not kind and is_unique_code(draft.name, values):
             return replace(draft, kind="category"), True, set()
         is_text = chosen == "text" or (not kind and _is_free_text(values, sample))
-        return (draft if is_text else _category(draft, counts)), False, set()
+        return (draft if is_text else category_column(draft, counts)), False, set()
 
     if chosen == "number":
-        column = _number(draft, cells, sample)
+        column = number_column(draft, cells, sample, clock)
     elif chosen == "date":
-        column = _date(draft, values)
+        column = date_column(draft, cells, values.index.tolist())
     else:
         spelled = {text.lower() in ("true", "yes", "t", "y", "1"): text for text in reversed(sample)}
         case = str.upper if "".join(sample).isupper() else str.lower if "".join(sample).islower() else str.title
@@ -125,7 +139,7 @@ def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[C
     if unreadable.any():
         complaint = column.complaint(cells, unreadable).replace(", as in the source", "")
         raise InputError(f"{complaint} If the column is a category, say so in the setting types.")
-    return column, not kind and chosen == "number" and is_counter(column, cells), gaps
+    return column, not kind and chosen == "number" and not clock and is_counter(column, cells), gaps
 
 
 def _plain_numbers(cells: pd.Series) -> pd.Series | None:
@@ -139,7 +153,7 @@ def _plain_numbers(cells: pd.Series) -> pd.Series | None:
     return None if could_be_codes and cells.str.fullmatch(_DIGIT_CODE).any() else pd.Series(numbers)
 
 
-def _choose_kind(draft: Column, values: pd.Series, sample: list[str]) -> Kind:
+def _choose_kind(values: pd.Series, sample: list[str]) -> Kind:
     """The kind that the values' spelling suggests. `category` also stands for text and identifiers."""
     if not sample:
         # Nothing is known about an empty column, and a category accepts whatever a target puts there.
@@ -147,7 +161,8 @@ def _choose_kind(draft: Column, values: pd.Series, sample: list[str]) -> Kind:
     spellings = {exact_key(text) for text in sample}
     if spellings & {"true", "false"} and spellings <= {"true", "false", "0", "1"}:
         return "boolean"
-    style = NumberStyle()
+    # Beside few numbers, `<5` and `>10` are the names of classes.
+    style = NumberStyle(reads_limits=sum(not is_limit(text) for text in sample) > _FEW_NUMBERS)
     words = [text for text in sample if style.parse(text) is None]
     dates = [text for text in words if parse_date(text, "dmy") or parse_date(text, "mdy")]
     if len(dates) == len(sample) or (len(dates) > 12 and values[dates].sum() >= 0.9 * values[sample].sum()):
@@ -175,89 +190,3 @@ def _is_free_text(values: pd.Series, sample: list[str]) -> bool:
     if len(values) <= 50:
         return bool(words >= 3 and fresh > 0.8)
     return bool(words >= 8 or (words >= 3 and fresh > 0.2) or (words >= 1.5 and fresh > 0.95))
-
-
-def _number(draft: Column, cells: pd.Series, sample: list[str]) -> Column:
-    column = replace(draft, kind="number", style=_number_style(sample))
-    numbers = column.read(cells).values
-    numbers = numbers[~np.isnan(numbers)]
-    if not len(numbers):
-        return column
-    shown = numbers * 100 if column.style.suffix.endswith("%") else numbers
-    tolerance = 1e-7 if cells.dtype == np.float32 else 1e-14
-    places = next((n for n in range(12) if all(_has_places(part, n, tolerance) for part in (shown[:99], shown))), 20)
-    return replace(
-        column,
-        integer=bool((numbers == np.rint(numbers)).all()),
-        bounds=(float(numbers.min()), float(numbers.max())),
-        style=replace(column.style, places=max(places, column.style.places or 0)),
-    )
-
-
-def _has_places(numbers: np.ndarray, places: int, tolerance: float) -> bool:
-    with np.errstate(over="ignore"):
-        return bool((np.abs(numbers.round(places) - numbers) <= tolerance * np.abs(numbers)).all())
-
-
-def _number_style(sample: list[str]) -> NumberStyle:
-    def commonest(values: list[str]) -> str:
-        return Counter(values).most_common(1)[0][0] if values else ""
-
-    # With both marks taken as groups, a decimal mark is reported only where the spelling proves it.
-    proven = [numeral.decimal for text in sample if (numeral := split_numeral(text, ".,")) and numeral.decimal]
-    decimal = commonest(proven) or "."
-    numerals = [numeral for text in sample if (numeral := split_numeral(text, "." if decimal == "," else ","))]
-    return NumberStyle(
-        decimal,
-        commonest([numeral.thousands for numeral in numerals if numeral.thousands not in ("", decimal)]),
-        commonest([numeral.prefix for numeral in numerals]),
-        commonest([numeral.suffix for numeral in numerals]),
-        max(
-            (len(numeral.plain.partition(".")[2]) for numeral in numerals if numeral.prefix or numeral.suffix),
-            default=None,
-        ),
-    )
-
-
-def _date(draft: Column, values: pd.Series) -> Column:
-    texts = values.index.tolist()
-    shown = shown_orders(texts)
-    if len(shown) > 1:
-        raise InputError(
-            f"column {quote(draft.name)} mixes dates with the day first ({quote(shown['dmy'])}) and with the month "
-            f"first ({quote(shown['mdy'])}). Write them as YYYY-MM-DD."
-        )
-    order = next(iter(shown), draft.date_order)
-    example = shown[order] if order in shown else next(iter(texts), "")
-    with warnings.catch_warnings(action="ignore"):
-        pattern = guess_datetime_format(example, dayfirst=order == "dmy" and not example[:4].isdigit())
-    moment = parse_date(example, order)
-    if not pattern or not moment or "%z" in pattern.lower() or parse_date(moment.strftime(pattern), order) != moment:
-        pattern = None
-    return replace(draft, kind="date", date_order=order, date_format=pattern)
-
-
-def _category(draft: Column, counts: pd.Series) -> Column:
-    """A category whose levels are each value's commonest spelling."""
-    column = replace(draft, kind="category")
-    totals: Counter[str] = Counter()
-    spelled: dict[str, str] = {}
-    for text, count in zip(counts.index.tolist(), counts.tolist(), strict=True):
-        if text not in PROGRAM_MARKERS and not column.is_own_marker(text):
-            totals[spelled.setdefault(exact_key(text), text)] += count
-    return replace(column, levels=tuple(text for text, _ in totals.most_common()))
-
-
-def _without_na_markers(column: Column, na_markers: set[str]) -> Column:
-    """Drop levels that the same table writes for gaps among its numbers, unless they may well be values here."""
-    if column.kind != "category":
-        return column
-    values = [level for level in column.levels if level.lower() not in MARKERS]
-    if len(values) == len(column.levels):
-        return column
-    gaps = {
-        marker for marker in (na_markers if values else column.levels) if marker.lower() in MARKERS - {"none", "nil"}
-    }
-    if 2 * sum(bool(_SHORT_CODE.fullmatch(value)) for value in values) > len(values):
-        gaps.discard("NA")
-    return replace(column, levels=tuple(level for level in column.levels if level not in gaps))

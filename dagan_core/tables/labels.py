@@ -1,32 +1,46 @@
 """The label's classes, in their own spelling and type; and refusing a label that has none to speak of."""
 
 import re
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dagan_core.scoring.errors import InputError
-from dagan_core.scoring.parsing.cells import MARKERS, cell_text, exact_key, quote
+from dagan_core.scoring.parsing.cells import MARKERS, TRUTH, cell_text, count_texts, distinct, exact_key, is_band, quote
 from dagan_core.scoring.parsing.numerals import PLAIN
 from dagan_core.scoring.schema import Column, Label
+from dagan_core.tables.category_columns import category_column, without_na_markers
 from dagan_core.tables.limits import MAX_CLASSES
 from dagan_core.tables.untyped import is_untyped, typed_cell
 
 # Up to this many distinct values, any label may be a set of classes.
 _FEW_CLASSES = 20
+_NO_CLASS = {"NA", "N/A", "n/a", "?"}
 
 
-def infer_label(column: Column, cells: pd.Series) -> Label:
-    """The label of raw `cells`, which `column` describes as a category."""
-    texts = [level for level in column.levels if level.lower() not in MARKERS]
-    numeric = all(re.fullmatch(PLAIN, text) for text in texts)
+def infer_label(draft: Column, cells: pd.Series, na_markers: set[str]) -> Label:
+    """The label of raw `cells`. `na_markers` are what the table's other columns write for gaps."""
+    column = category_column(draft, count_texts(cells))
+    levels = without_na_markers(column, na_markers | _NO_CLASS).levels
+    texts = [level for level in levels if level.lower() not in MARKERS]
+    numeric = bool(texts) and all(re.fullmatch(PLAIN, text) for text in texts)
+    named_nothing = [level for level in column.levels if level.lower() in ("null", "none")]
     if not (numeric or all(exact_key(text) in ("true", "false") for text in texts)):
-        texts = list(column.levels)
+        # `null` is a class, as in null and alternative, unless it is this table's word for a gap or answers yes or no.
+        answers = len(texts) > 1 and all(text.lower() in TRUTH for text in texts)
+        nulls = [] if answers else [level for level in named_nothing if level not in na_markers or len(texts) == 1]
+        texts = [level for level in column.levels if level in levels or level in nulls]
     label = Label(column.name, tuple(texts), column.markers)
     codes = label.encode(cells)
     counts = np.bincount(codes[codes >= 0], minlength=len(texts))
     _refuse_unless_classes(column.name, texts, counts, numeric)
+    for level in named_nothing:
+        if level not in texts:
+            advice = "If it is a class, rename it. If it is a gap, name it in the setting missing."
+            message = f"Rows whose label {quote(column.name)} is {quote(level)} count as unlabelled. {advice}"
+            warnings.warn(message, stacklevel=3)
     return Label(column.name, tuple(sorted(_in_own_type(texts, cells, has_gaps=-1 in codes))), column.markers)
 
 
@@ -51,7 +65,8 @@ def _refuse_unless_classes(name: str, texts: list[str], counts: np.ndarray, nume
 
 
 def _in_own_type(texts: list[str], cells: pd.Series, has_gaps: bool) -> list[Any]:
-    originals = {cell_text(cell): cell for cell in reversed(cells.drop_duplicates().tolist())}
+    held = distinct(cells)[1] if isinstance(cells.dtype, pd.CategoricalDtype) else cells.drop_duplicates()
+    originals = {cell_text(cell): cell for cell in reversed(held.tolist())}
     classes = [originals.get(text, text) for text in texts]
     if is_untyped(cells):
         classes = [typed_cell(text) for text in texts]
@@ -61,4 +76,5 @@ def _in_own_type(texts: list[str], cells: pd.Series, has_gaps: bool) -> list[Any
         # One gap turns a column of integers into floats.
         whole = all(value % 1 == 0 for value in classes) and (has_gaps or int in types)
         return [int(value) if whole else float(value) for value in classes]
-    return classes if types == {bool} else texts
+    are_bands = types == {pd.Interval} and all(map(is_band, texts))
+    return classes if types == {bool} or are_bands else texts

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from dagan.expectations import Verdict, check_batch, derive_suite, load_suite
+from dagan_core.scoring.encoding import Encoding
 from dagan_core.scoring.errors import InputError
 from dagan_core.tables import infer_schema, read_table
 
@@ -99,7 +100,7 @@ def test_exactly_tenfold_is_another_unit(suite):
     assert not check_batch(SOURCE.assign(weight=SOURCE.weight * 10), SCHEMA, suite).verdict.accepted
 
 
-@pytest.mark.parametrize("factor", [2.2, 0, -1])
+@pytest.mark.parametrize("factor", [2.2, 9.5, -1])
 def test_a_smaller_shift_is_a_warning(batch, suite, factor):
     verdict = check_batch(batch.assign(weight=batch.weight * factor), SCHEMA, suite).verdict
     assert verdict.accepted
@@ -120,17 +121,47 @@ def test_a_sentinel_becomes_a_gap_and_is_named(batch, suite, sentinel, rows):
     assert f'column "weight" holds {sentinel}, far outside' in messages(checked.verdict.warnings)
 
 
-@pytest.mark.parametrize(("sentinel", "warned"), [(-999, False), (-1, True)])
-def test_the_warning_says_when_predictions_would_take_a_sentinel_for_a_number(batch, suite, sentinel, warned):
-    warnings = messages(check_batch(with_cells(batch, "weight", slice(10), sentinel), SCHEMA, suite).verdict.warnings)
-    assert "read as gaps" in warnings
-    assert ("Predictions take them for numbers" in warnings) == warned
+@pytest.mark.parametrize("sentinel", [-999, -1, 9999, 65535])
+def test_what_validation_takes_for_a_gap_is_one_in_a_single_served_row(batch, suite, sentinel):
+    batch = with_cells(batch, "weight", slice(10), sentinel)
+    encoding = Encoding.from_dict(json.loads(json.dumps(Encoding(SCHEMA).to_dict())))
+    trained = encoding.encode(check_batch(batch, SCHEMA, suite).rows)
+    np.testing.assert_array_equal(encoding.encode_raw(batch.head(1)), trained[:1])
+    assert np.isnan(trained[0, SCHEMA.names.index("weight")])
+
+
+@pytest.mark.parametrize(("constant", "rows"), [(0, 30), (0, 4), (0, 100), (75.123, 30), (20, 30), (123456, 5)])
+def test_a_constant_in_place_of_gaps_is_rejected_unless_the_suite_allows_it(batch, suite, constant, rows):
+    batch = with_cells(batch, "weight", slice(rows), constant)
+    verdict = check_batch(batch, SCHEMA, suite).verdict
+    assert verdict.cause.startswith(f'column "weight" seems to hold a constant in place of gaps in {rows} of 100 rows')
+    assert "123" not in verdict.without_examples().model_dump_json()
+    expectation(suite, "of_type", "weight")["meta"]["allow_constant"] = True
+    assert check_batch(batch, SCHEMA, suite).verdict.accepted
+
+
+def test_a_renamed_column_is_rejected_by_both_names(batch, suite):
+    assert (
+        '"weight_kg" for "weight"'
+        in check_batch(batch.rename(columns={"weight": "weight_kg"}), SCHEMA, suite).verdict.cause
+    )
+
+
+@pytest.mark.parametrize("rows", [slice(12), slice(None)])
+def test_the_sources_own_rare_values_raise_no_warning(rows):
+    source = SOURCE.assign(ward=[f"ward {row}" if row < 12 else ward for row, ward in enumerate(SOURCE.ward)])
+    schema = infer_schema(source, "sick")
+    suite = derive_suite(source, schema)
+    checked = check_batch(source[rows], schema, suite)
+    assert checked.verdict.warnings == []
+    assert checked.rows.ward.tolist() == source.ward[rows].tolist()
+    assert "does not list" in messages(check_batch(source.assign(ward="N"), schema, suite).verdict.warnings)
 
 
 def test_a_repeated_value_near_the_range_stays_a_value(batch, suite):
     checked = check_batch(with_cells(batch, "age", slice(10), 99), SCHEMA, suite)
     assert (checked.rows.age == 99).sum() == 10
-    assert 'column "age" lies outside 20 to 79 in 10 of 100 rows (row 1: "99")' in messages(checked.verdict.warnings)
+    assert 'column "age" lies outside 20 to 80 in 10 of 100 rows (row 1: "99")' in messages(checked.verdict.warnings)
 
 
 def test_markers_in_a_category_are_gaps_and_new_values_are_not(batch, suite):
@@ -234,15 +265,21 @@ def test_batches_checked_at_once_get_their_own_verdicts(batch, suite):
 
 
 @pytest.mark.slow
-def test_every_public_batch_passes_and_keeps_its_values(data_folder):
-    cases = json.loads((data_folder / "shift/cases.json").read_text())
+@pytest.mark.parametrize("collection", ["shift", "sites"])
+def test_every_public_batch_passes_and_keeps_its_values(data_folder, collection):
+    cases = json.loads((data_folder / collection / "cases.json").read_text())
     for name, case in cases.items():
-        folder = data_folder / "shift" / name
-        source = read_table(folder / f"source.{case['format']}")
-        schema = infer_schema(source, case["label"])
-        assert not schema.ignored
+        folder = data_folder / collection / name
+        source = read_table(folder / f"source.{case['format']}").drop(columns=case["label"])
+        schema = infer_schema(source)
+        assert [*schema.ignored] == [*filter(None, [schema.group])] == [*filter(None, [case.get("group")])]
+        suite = derive_suite(source, schema)
         for file in (folder / "targets").iterdir():
             batch = read_table(file)
-            checked = check_batch(batch, schema, derive_suite(source, schema))
+            checked = check_batch(batch, schema, suite)
             assert checked.verdict.accepted, (file, checked.verdict.cause)
-            assert checked.rows.count().to_dict() == batch.count().to_dict(), file
+            lost = batch[schema.names].count() - checked.rows.count()
+            # One patient's pH is 99.
+            assert lost[lost > 0].to_dict() == ({"pH": 1} if (name, file.stem) == ("icu-days", "coronary") else {}), (
+                file
+            )

@@ -28,7 +28,18 @@ def kind(cells, name="x", **settings):
         ("income", RANDOM.choice(20_000, ROWS, replace=False), "number"),
         ("paid", np.sort(RANDOM.integers(0, 10**7, ROWS)), "number"),
         ("height", RANDOM.normal(size=ROWS), "number"),
-        ("site_id", RANDOM.integers(0, 9, ROWS), "number"),
+        ("site_id", RANDOM.integers(0, 9, ROWS), "category"),
+        ("ZipCode", RANDOM.integers(10_000, 10_090, ROWS), "category"),
+        ("product_no", RANDOM.integers(100, 140, ROWS).astype(float), "category"),
+        ("x", RANDOM.choice(RANDOM.integers(10**5, 10**6, 30), ROWS), "category"),
+        ("x", pd.Categorical(RANDOM.integers(0, 40, ROWS)), "category"),
+        ("x", RANDOM.choice(np.arange(10_000, 90_000, 2_500), ROWS), "number"),
+        ("clinic_visits", RANDOM.integers(0, 9, ROWS), "number"),
+        ("x", ["<5", "5", ">5"] * 9, "category"),
+        ("x", ["7 days", "30 days"] * 9, "category"),
+        ("x", [f"{metres}m" for metres in range(30)] * 9, "category"),
+        ("x", [20220531, 20220601, 20230101], "date"),
+        ("x", [20220531, 20220601, 20220631], "number"),
         ("x", [1, 2, 3, 4, 5], "number"),
         ("x", [7] * ROWS, "number"),
         ("x", pd.date_range("2024", periods=ROWS).astype(str), "date"),
@@ -61,7 +72,7 @@ def test_settings_outrank_inference():
         kind([1, 2], ignore=["othr"])
 
 
-@pytest.mark.parametrize("stray", ["forty", "about 5.5", "<0.1"])
+@pytest.mark.parametrize("stray", ["forty", "about 5.5", "<LOD"])
 def test_a_stray_word_in_a_measurement_is_refused_rather_than_making_it_a_category(stray):
     cells = [*RANDOM.normal(size=30).astype(str), stray]
     with pytest.raises(InputError, match=f'row 31: "{stray}".*setting missing.*setting types'):

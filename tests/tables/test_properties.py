@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dagan_core.scoring.errors import InputError
-from dagan_core.tables import infer_schema, read_table, write_table
+from dagan_core.tables import TableSettings, infer_schema, read_table, write_table
 from dagan_core.tables.spelling import spell
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
@@ -19,9 +19,13 @@ SOURCE = pd.DataFrame(
         "category": ["007", "a"],
         "boolean": ["true", "false"],
         "date": ["13/01/2024", "01/02/2024"],
+        "zoned": ["2024-01-13T00:00+05:30", "2024-02-01T10:00+05:30"],
+        "short": ["13/01/24", "01/02/95"],
+        "digits_date": ["20240113", "20240201"],
+        "clock": ["09:30", "17:05"],
     }
 )
-SCHEMA = infer_schema(SOURCE)
+SCHEMA = infer_schema(pd.concat([SOURCE] * 2), settings=TableSettings(date_order="dmy"))
 MOMENTS = st.datetimes(dt.datetime(1900, 1, 1), dt.datetime(2200, 1, 1))
 ANY_CELL = st.one_of(
     st.none(),
@@ -31,7 +35,9 @@ ANY_CELL = st.one_of(
     st.integers().map(str),
     MOMENTS.map(str),
     MOMENTS.map(lambda moment: f"{moment:%d/%m/%Y}"),
-    st.sampled_from(["NA", "TRUE", "A", "7", "inf"]),
+    MOMENTS.map(lambda moment: f"{moment:%d/%m/%y}"),
+    MOMENTS.map(lambda moment: f"{moment:%Y-%m-%dT%H:%M}Z"),
+    st.sampled_from(["NA", "TRUE", "A", "7", "inf", "<1.5", "12:05", "20240131", "9999-12-31T23:59:59+01:00"]),
 )
 
 

@@ -23,6 +23,7 @@ TRUTH = {"true": True, "false": False, "yes": True, "no": False}
 
 _WHOLE = re.compile(r"(-?[0-9]+)\.0+")
 _DECIMAL = re.compile(r"[+-]?[0-9]{1,15}(\.[0-9]+)?")
+_BAND = re.compile(r"([\[(])(-?(?:inf|[0-9.]+(?:e[+-]?[0-9]+)?)), ?(-?(?:inf|[0-9.]+(?:e[+-]?[0-9]+)?))([\])])")
 _INVISIBLE = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 
 
@@ -60,6 +61,17 @@ def loose_key(text: str) -> str:
         return repr(float(text))
     folded = " ".join(text.casefold().split())
     return repr(float(TRUTH[folded])) if folded in TRUTH else folded
+
+
+def band_key(text: str) -> str:
+    """`loose_key`, and equal for `(0, 5]` and `(0.0, 5.0]`: one gap turns the ends of `pd.cut`'s bands into floats."""
+    band = _BAND.fullmatch(text)
+    return f"{band[1]}{exact_key(band[2])}, {exact_key(band[3])}{band[4]}" if band else loose_key(text)
+
+
+def is_band(text: str) -> bool:
+    """Whether the text is an interval of numbers, as pandas writes one."""
+    return bool(_BAND.fullmatch(text))
 
 
 def distinct(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:

@@ -10,9 +10,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .cells import MARKERS, PROGRAM_MARKERS, TRUTH, cell_text, distinct, exact_key, loose_key, quote, row_name
-from .dates import DATE_TYPE, ISO, DateOrder, as_moments, parse_date, shown_orders
+from ..spread import Spread
+from .cells import MARKERS, PROGRAM_MARKERS, TRUTH, band_key, cell_text, distinct, exact_key, loose_key, quote, row_name
+from .dates import DATE_TYPE, ISO, ZONED, DateOrder, DateStyle, as_moments, from_utc, parse_date, shown_orders
 from .numerals import PLAIN, NumberStyle, cast_plain
+from .sentinels import far_nines
 
 Kind = Literal["number", "category", "boolean", "date", "text"]
 
@@ -39,12 +41,16 @@ class Column:
     """A feature. Its rules are fixed from the source, so that a cell means the same alone as in any batch.
 
     Attributes:
-        levels: A category's values, most frequent first. For a boolean, how the source spells false and true.
+        levels: A category's values, most frequent first, without those that few people have. For a boolean, how the
+            source spells false and true.
         integer: Every number in the source is whole.
-        bounds: The source's least and greatest number.
+        bounds: The source's range of numbers, widened to round ends.
         markers: Texts that mean a gap here, beside the usual ones.
         date_order: Whether 01/02/2024 has the day or the month first; None if the source does not say.
         date_format: The `strftime` pattern of the source's dates, if they were text.
+        rare_share: The share of a category's cells whose values are not in `levels`. They are read as unseen ones.
+        bands: The levels are intervals, as `pd.cut` makes them.
+        sentinels: Codes such as -999 that cannot be values here. They are read as numbers, and encoded as gaps.
     """
 
     name: str
@@ -56,17 +62,32 @@ class Column:
     style: NumberStyle = field(default_factory=NumberStyle)
     date_order: DateOrder | None = None
     date_format: str | None = None
+    date_style: DateStyle = field(default_factory=DateStyle)
+    rare_share: float = 0.0
+    bands: bool = False
+    sentinels: tuple[float, ...] = ()
+    spread: Spread = field(default_factory=Spread)
 
     @property
     def binary(self) -> bool:
         """Whether the source's numbers are 0 and 1, so that `false` and `true` are read as those."""
         return self.integer and self.bounds == (0, 1)
 
-    @property
-    def span(self) -> float:
-        """The width of the source's range; for a constant, its size."""
-        least, greatest = self.bounds
-        return (greatest - least) or abs(greatest) or 1.0
+    def is_sentinel(self, numbers: np.ndarray) -> np.ndarray:
+        """(rows,) which of the column's `numbers` are its `sentinels`."""
+        found = np.zeros(len(numbers), dtype=bool)
+        if self.sentinels:
+            low, high = self.sentinel_free
+            if (outside := np.flatnonzero((numbers <= low) | (numbers >= high))).size:
+                found[outside] = np.isin(numbers[outside], self.sentinels)
+        return found
+
+    @cached_property
+    def sentinel_free(self) -> tuple[float, float]:
+        """No number between these two is a sentinel."""
+        middle = sum(self.bounds) / 2
+        below = max((code for code in self.sentinels if code < middle), default=-math.inf)
+        return below, min((code for code in self.sentinels if code >= middle), default=math.inf)
 
     def read(self, cells: pd.Series) -> Reading:
         """Read a series of any dtype. Each distinct cell is parsed once."""
@@ -131,8 +152,9 @@ class Column:
                 f"column {quote(self.name)} holds numbers whose comma may mark decimals or thousands {where}. "
                 "Write them with a decimal point and no thousands mark, as in the source."
             )
+        expected = "durations or times of day" if self.style.clock else _EXPECTED[self.kind]
         return (
-            f"column {quote(self.name)} holds text {where}. Expected {_EXPECTED[self.kind]}, as in the source. "
+            f"column {quote(self.name)} holds text {where}. Expected {expected}, as in the source. "
             "If that text means a gap, add it to the setting missing."
         )
 
@@ -147,7 +169,10 @@ class Column:
     @cached_property
     def _codes_alike(self) -> dict[str, int]:
         # In reverse, so that of two levels that are alike the more frequent wins.
-        return {loose_key(level): code for code, level in reversed(list(enumerate(self.levels)))}
+        return {self._loose_key(level): code for code, level in reversed(list(enumerate(self.levels)))}
+
+    def _loose_key(self, text: str) -> str:
+        return band_key(text) if self.bands else loose_key(text)
 
     @cached_property
     def _own_markers(self) -> frozenset[str]:
@@ -175,9 +200,11 @@ class Column:
     def _cast(self, cells: pd.Series) -> np.ndarray | None:
         """The values, if the whole series converts without a look at single cells."""
         if self.kind == "date" and cells.dtype.kind == "M" and not self.markers:
-            return as_moments(cells)
+            return as_moments(cells, self.date_style)
         if self.kind != "number":
             return None
+        if cells.dtype.kind == "m" and self.style.clock:
+            return self._without_gaps((cells.to_numpy("timedelta64[us]") / np.timedelta64(1, "s")).round(6))
         if cells.dtype.kind in "fiub":
             return self._without_gaps(cells.to_numpy(dtype=np.float64, na_value=np.nan))
         if isinstance(cells.dtype, pd.StringDtype) and self.style.thousands != ".":
@@ -197,6 +224,8 @@ class Column:
         else:
             iso = texts.where(texts.str.fullmatch(ISO) & ~texts.isin(self.markers))
             values = as_moments(pd.to_datetime(iso, format="ISO8601", errors="coerce", utc=True))
+            if self.date_style.zone:
+                values = np.where(iso.str.fullmatch(ZONED), from_utc(values, self.date_style), values)
             if self.date_format and (local := np.isnat(values) & ~texts.isin(self.markers).to_numpy()).any():
                 values[local] = as_moments(pd.to_datetime(texts[local], format=self.date_format, errors="coerce"))
             standard = ~np.isnat(values)
@@ -208,7 +237,7 @@ class Column:
     def _read_number(self, cell: Any) -> float | None:
         if self.kind == "number" and isinstance(cell, float | np.floating | bool | np.bool_):
             return float(cell)
-        text = cell_text(cell)
+        text = cell_text(pd.Timedelta(cell) if isinstance(cell, np.timedelta64) else cell)
         if text is None or self.is_gap(text):
             return math.nan
         number = self.style.parse(text)
@@ -222,7 +251,9 @@ class Column:
         if order is None and len(shown := shown_orders(filter(None, texts))) == 1:
             # The source left the order open, so these cells may settle it; otherwise they are refused, not guessed.
             (order,) = shown
-        moments: list[dt.datetime | None] = [parse_date(text, order) if text else None for text in texts]
+        moments: list[dt.datetime | None] = [
+            parse_date(text, order, self.date_style) if text else None for text in texts
+        ]
         unreadable = [text is not None and moment is None for text, moment in zip(texts, moments, strict=True)]
         return Reading(np.array(moments, dtype=DATE_TYPE), np.array(unreadable, dtype=bool))
 
@@ -237,7 +268,7 @@ class Column:
                 return known
             if text in PROGRAM_MARKERS or self.is_own_marker(text):
                 return -1
-            alike = loose_key(text)
+            alike = self._loose_key(text)
             if alike in self._codes_alike:
                 return self._codes_alike[alike]
             if text.lower() in MARKERS:
@@ -250,7 +281,14 @@ class Column:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Column":
         """The inverse of `dataclasses.asdict`, after a trip through JSON."""
-        fields: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
-        }
-        return cls(**{**fields, "style": NumberStyle(**stored["style"])})
+        fields = _with_tuples(stored)
+        for name, part in (("style", NumberStyle), ("date_style", DateStyle), ("spread", Spread)):
+            fields[name] = part(**_with_tuples(stored.get(name, {})))
+        if "sentinels" not in stored and stored["bounds"]:
+            # Format 1 stored the exact range, and took the codes of nines far outside it for gaps.
+            fields["sentinels"] = far_nines(*stored["bounds"])
+        return cls(**fields)
+
+
+def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}

@@ -19,6 +19,13 @@ def header_key(name: str) -> str:
     return _SPACING.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
+@lru_cache(maxsize=65_536)
+def words(name: str) -> str:
+    """The name's words in lower case, with one space between them: `patient nbr` for `PatientNbr`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
 def refuse_duplicates(header: Sequence[str]) -> None:
     """Refuse a header that has a name twice."""
     if len(set(header)) < len(header):

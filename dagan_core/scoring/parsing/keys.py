@@ -22,6 +22,12 @@ def read_keys(column: Column, cells: pd.Series) -> pd.Series:
     return pd.Series(keys.take(codes.astype(np.intp), allow_fill=True), index=cells.index, name=column.name)
 
 
+def number_keys(keys: pd.Series) -> np.ndarray:
+    """(rows,) a number for each key. Each row without one gets a number of its own."""
+    codes = pd.factorize(keys)[0]
+    return np.where(codes >= 0, codes, len(codes) + np.arange(len(codes)))
+
+
 def _key(text: str) -> str:
     if "@" in text:
         # Letter case tells other codes apart, but not email addresses.

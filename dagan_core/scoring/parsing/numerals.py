@@ -1,4 +1,4 @@
-"""Numbers as people write them: `1234.5`, `1,234.50`, `1 234,5`, `$12`, `(12)`, `12%`."""
+"""Numbers as people write them: `1234.5`, `1,234.50`, `1 234,5`, `$12`, `(12)`, `12%`, `<1.2`."""
 
 import math
 import re
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .cells import MARKERS
+from .clocks import Clock, parse_clock, spell_clock
 
 PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 # Spellings that only one decimal mark explains, and the one that both do.
@@ -27,6 +28,7 @@ _GROUPED = re.compile(
     r"(?P<whole>[0-9]*|[1-9][0-9]{0,2}(?P<group>[.,' ])([0-9]{3}(?P=group))*[0-9]{3}|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3})"
     r"((?P<mark>[.,])(?P<fraction>[0-9]+))?"
 )
+_LIMIT = re.compile("(?P<side><=?|>=?|≤|≥) ?(?P<number>[^<>=]+)")
 _FULL_WIDTH = ord("\N{FULLWIDTH DIGIT ZERO}") - ord("0")
 _TYPOGRAPHY = str.maketrans(
     {
@@ -86,13 +88,23 @@ def split_numeral(text: str, thousands: str) -> Numeral | None:
 
 @dataclass(frozen=True)
 class NumberStyle:
-    """How a column of the source writes its numbers. `places` is the most decimals seen, or None if not known."""
+    """How a column of the source writes its numbers.
+
+    Attributes:
+        places: The most decimals seen, or None if not known.
+        clock: How it writes durations or times of day, if its numbers are those, in seconds.
+        reads_limits: Whether `<1.2` is a number: the next one below 1.2 that the column could write.
+        limits: The limits that the source has, such as `<1.2`. A number beyond one is written as that limit.
+    """
 
     decimal: str = "."
     thousands: str = ""
     prefix: str = ""
     suffix: str = ""
     places: int | None = None
+    clock: Clock | None = None
+    reads_limits: bool = False
+    limits: tuple[str, ...] = ()
 
     @property
     def _could_be_either(self) -> bool:
@@ -103,10 +115,25 @@ class NumberStyle:
         """The number that `text` spells, NaN for infinity, or None if it is no number."""
         if self.thousands != "." and _PLAIN.fullmatch(text):
             return float(text)
+        if self.clock:
+            found = parse_clock(text)
+            return found[0] if found else None
+        if self.reads_limits and (limit := _LIMIT.fullmatch(text)):
+            return self._beyond(limit["side"], limit["number"])
         numeral = split_numeral(text, self.thousands if self.decimal == "," else ",")
         if numeral and not (self._could_be_either and "," in text and _EITHER_MARK.fullmatch(text.strip("+-()"))):
             return numeral.value
         return math.nan if _INFINITY.fullmatch(text) else None
+
+    def _beyond(self, side: str, text: str) -> float | None:
+        number = self.parse(text)
+        if number is None or side not in ("<", ">") or not math.isfinite(number):
+            return number
+        places = (self.places or 0) + 2 * self.suffix.endswith("%")
+        places = max(places, len(np.format_float_positional(number, trim="-").partition(".")[2]))
+        # A smaller step would be lost in single precision.
+        step = max(10.0**-places, abs(number) * 1e-6)
+        return float(f"{number + (step if side == '>' else -step):.15g}")
 
     def round(self, values: pd.Series) -> pd.Series:
         """Numbers with no more decimals than the column's, where those are fewer than a float has."""
@@ -116,6 +143,11 @@ class NumberStyle:
 
     def spell(self, value: float) -> str:
         """Write a number as the column would."""
+        if self.clock:
+            return spell_clock(value, self.clock)
+        for text in self.limits:
+            if (limit := self.parse(text)) is not None and (value <= limit if text[0] in "<≤" else value >= limit):
+                return text
         shown = abs(value) * 100 if self.suffix.endswith("%") else abs(value)
         digits = np.format_float_positional(float(f"{shown:.15g}"), precision=self.places, trim="-")
         whole, _, fraction = digits.partition(".")
@@ -124,6 +156,11 @@ class NumberStyle:
         whole = f"{int(whole):,}".replace(",", self.thousands)
         sign = "-" if value < 0 and float(digits) else ""
         return f"{sign}{self.prefix}{whole}{self.decimal if fraction else ''}{fraction}{self.suffix}"
+
+
+def is_limit(text: str) -> bool:
+    """Whether the text begins as `<1.2` does."""
+    return bool(_LIMIT.fullmatch(text))
 
 
 def cast_plain(texts: pd.Series) -> np.ndarray | None:
