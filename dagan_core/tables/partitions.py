@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
+from typing import Any
 from urllib.parse import unquote
 
 import pandas as pd
@@ -83,8 +84,23 @@ def _delta_batches(folder: str) -> Iterator[pa.RecordBatch]:
     system, path = resolve(folder)
     try:
         table = deltalake.DeltaTable(path if isinstance(system, LocalFileSystem) else folder)
-        # Read in parallel, the rows would come in another order each time.
-        scan = table.scan(session_config={"datafusion.execution.target_partitions": "1"})
-        yield from pa.RecordBatchReader.from_stream(scan)
+        protocol = table.protocol()
+        if protocol.min_reader_version == 1 or protocol.reader_features == ["timestampNtz"]:
+            # The library's own scan gives the newest rows first, and an inbox takes the last rows for the newest.
+            yield from (batch for part in _delta_parts(folder, table) for batch in _parquet_part(part))
+        else:
+            # Only its scan applies deletion vectors and renamed columns. In parallel, its order would vary.
+            scan = table.scan(session_config={"datafusion.execution.target_partitions": "1"})
+            yield from pa.RecordBatchReader.from_stream(scan)
     except (deltalake.exceptions.DeltaError, pa.ArrowException, OSError) as error:
         raise InputError(f"this Delta table cannot be read: {error}") from error
+
+
+def _delta_parts(folder: str, table: Any) -> Iterator[_Part]:
+    """The files that the log names, oldest first, each with its partition values."""
+    added = pa.table(table.get_add_actions(flatten=True))
+    added = added.sort_by([("modification_time", "ascending"), ("path", "ascending")])
+    partitions = {name: added[f"partition.{name}"] for name in table.metadata().partition_columns}
+    for row, path in enumerate(added["path"].to_pylist()):
+        file = unquote(path) if "://" in path else f"{folder.rstrip('/')}/{unquote(path)}"
+        yield file, {name: values[row] for name, values in partitions.items()}

@@ -118,17 +118,25 @@ def test_without_change_times_a_copy_that_keeps_size_and_time_is_noticed(tmp_pat
     assert len(stamps) == 2
 
 
-def test_a_delta_table_is_what_its_log_says(tmp_path):
-    deltalake = pytest.importorskip("deltalake")
+@pytest.mark.parametrize("features", [{}, {"delta.enableDeletionVectors": "true"}])
+def test_a_delta_table_is_what_its_log_says(tmp_path, features):
+    deltalake, sites = pytest.importorskip("deltalake"), ["a b/5%", None]
     for rows, mode in (([0, 0], "error"), ([1, 2], "overwrite"), ([3, 4], "append"), ([5, 6], "append")):
-        deltalake.write_deltalake(tmp_path, pa.table({"n": rows, "site": ["a", "b"]}), mode=mode, partition_by=["site"])
+        table = pa.table({"n": rows, "site": sites})
+        deltalake.write_deltalake(tmp_path, table, mode=mode, partition_by=["site"], configuration=features)
     before = InputFile.at(str(tmp_path))
     deltalake.DeltaTable(tmp_path).delete("n = 2")
     table = read_table(tmp_path)
-    assert sorted(cells(table)) == [[1, "a"], [3, "a"], [4, "b"], [5, "a"], [6, "b"]]
-    assert table["site"].dtype == "str"
+    assert sorted(cells(table)) == [[n, sites[1 - n % 2]] for n in (1, 3, 4, 5, 6)]
     assert batches_at(str(tmp_path)) == [str(tmp_path)]
     assert InputFile.at(str(tmp_path)).identity != before.identity
+
+
+def test_a_delta_tables_newest_rows_come_last(tmp_path):
+    deltalake = pytest.importorskip("deltalake")
+    for n in range(4):
+        deltalake.write_deltalake(tmp_path, pa.table({"n": [2 * n, 2 * n + 1]}), mode="append")
+    assert read_table(tmp_path)["n"].tolist() == list(range(8))
 
 
 def test_an_absent_extra_is_named(tmp_path, monkeypatch):
