@@ -2,15 +2,19 @@
 
 import datetime as dt
 import os
+import subprocess
+import sys
 import traceback
 from decimal import Decimal
 from unittest import mock
 
 import pandas as pd
 import pytest
+import sqlalchemy
 
 from dagan.tasks.runtime.files import InputFile, absolute
 from dagan_core.scoring.errors import InputError
+from dagan_core.synthetic.simulation import simulate_hospitals
 from dagan_core.tables import columnar, read_chunks, read_table
 
 pytestmark = pytest.mark.slow
@@ -80,6 +84,30 @@ def test_a_query_cannot_write(postgres, database):
     postgres.query("postgres", "create sequence counter")
     with pytest.raises(InputError, match="read-only"):
         read_table(f"{database}#select nextval('counter')")
+
+
+def test_a_run_from_a_database_stores_and_prints_no_password(postgres, environment, tmp_path):
+    hospitals, url = simulate_hospitals(300, seed=0), f"postgresql+psycopg://{postgres.address('postgres')}"
+    engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+    hospitals.source.to_sql("source", engine, index=False)
+    rows = next(iter(hospitals.targets.values()))
+    rows.to_sql("north", engine, index=False)
+    (tmp_path / "inbox" / "south").mkdir(parents=True)
+    rows.assign(day=rows.index % 3).to_parquet(tmp_path / "inbox" / "south" / "export", partition_cols=["day"])
+    inputs = ["--source", f"{url}#source", "--target", f"north={url}#SELECT * FROM north", "--inbox", "inbox"]
+    printed = b""
+    for arguments in (
+        ["run", *inputs, "--label", "heart_disease", "--effort", "fast"],
+        ["predict", f"{url}#north", "--out", "scored.csv"],
+    ):
+        done = subprocess.run([sys.executable, "-m", "dagan.cli", *arguments], cwd=tmp_path, capture_output=True)
+        assert done.returncode == 0, done.stderr.decode()
+        printed += done.stdout + done.stderr
+    assert len(read_table(tmp_path / "scored.csv")) == len(rows)
+    stored = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert b"/postgres#source" in stored
+    assert b"south/export" in stored
+    assert engine.url.password.encode() not in printed + stored
 
 
 def test_no_refusal_shows_the_password(postgres, database):
