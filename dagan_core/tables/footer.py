@@ -13,13 +13,16 @@ from dagan_core.tables.file_settings import FileSettings
 from dagan_core.tables.layout import is_numeric
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
-_NOTE = re.compile(
-    r"[*†‡©#]+ ?[^\W\d]|(data )?(sources?|(foot)?notes?|legend|quelle|fuente|stand)\s*(:|$)"
-    r"|(exported|generated|printed|downloaded|last updated|copyright|confidential|end of)\b"
-    r"|page \d|\(?\d+ (rows?|records?)\b",
+_CAPTION = re.compile(r"(data )?(sources?|(foot)?notes?|legend|quelle|fuente|stand)\s*:", re.IGNORECASE)
+# Free text may begin like this too: "Printed shirt", "#monday".
+_LIKELY_NOTE = re.compile(
+    r"[*†‡©#]+ ?[^\W\d]|page \d|\(?\d+ (rows?|records?)\b|(sources?|notes?)$"
+    r"|(exported|generated|printed|downloaded|last updated|copyright|confidential|end of)\b",
     re.IGNORECASE,
 )
-_MOST_NOTES, _SAMPLE_ROWS = 50, 200
+_MOST_NOTES, _MOST_CELLS_IN_NOTE = 50, 3
+_SAMPLE_ROWS, _FEWEST_VALUES = 200, 5
+_MOST_WORDS_IN_NAME = 3
 
 
 def without_footer(
@@ -56,26 +59,28 @@ def _first_note(chunk: pd.DataFrame) -> tuple[int, str] | None:
 
     A record may have gaps in all columns but one too, so a note must also be unlike the column that it stands in.
     """
-    width, end = chunk.shape[1], len(chunk)
     filled = chunk.iloc[-_MOST_NOTES:].notna().to_numpy()
     counts = filled.sum(axis=1)
-    dense = np.flatnonzero(counts > min(width - 1, max(2, width // 2)))
-    sparse = range(dense[-1] + 1 if len(dense) else 0, len(counts))
-    start = end - len(sparse)
-    for row in (row for row in sparse if counts[row]):
-        position, column = end - len(counts) + row, int(filled[row].argmax())
-        text = cell_text(chunk.iat[position, column]) or ""
-        above = chunk.iloc[max(start - _SAMPLE_ROWS, 0) : start, column].tolist()
-        values = [value for value in map(cell_text, above) if value and value.lower() not in MARKERS]
-        if not values or text in values or text.lower() in MARKERS or _TOTAL.fullmatch(text):
-            continue
-        if _NOTE.match(text) and not any(map(_NOTE.match, values)):
+    records = np.flatnonzero(counts > min(chunk.shape[1] - 1, _MOST_CELLS_IN_NOTE))
+    for row in range(records[-1] + 1 if len(records) else 0, len(counts)):
+        position, column = len(chunk) - len(counts) + row, int(filled[row].argmax())
+        *above, text = map(cell_text, chunk.iloc[max(position - _SAMPLE_ROWS, 0) : position + 1, column].tolist())
+        values = [value for value in above if value and value.lower() not in MARKERS]
+        if text and values and _is_note(text, values, alone=counts[row] == 1 and column == 0):
             return position, text
-        if counts[row] == 1 and column == 0 and not is_numeric(text):
-            words = len(text.split())
-            if all(map(is_numeric, values)) or words > 1 + 2 * max(len(value.split()) for value in values):
-                return position, text
     return None
+
+
+def _is_note(text: str, values: list[str], alone: bool) -> bool:
+    """Whether a row's first text is unlike the values above it. It is `alone` if it is all that the row has."""
+    if text in values or text.lower() in MARKERS or is_numeric(text) or _TOTAL.fullmatch(text):
+        return False
+    words = max(len(value.split()) for value in values)
+    patterns = [_CAPTION] if words > _MOST_WORDS_IN_NAME else [_CAPTION, _LIKELY_NOTE]
+    if any(pattern.match(text) and not any(map(pattern.match, values)) for pattern in patterns):
+        return True
+    far_longer = len(values) >= _FEWEST_VALUES and len(text.split()) > 1 + 2 * words
+    return alone and (far_longer or all(map(is_numeric, values)))
 
 
 def _ends_in_totals(chunk: pd.DataFrame) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from dagan_core.tables.layout import is_numeric, refuse_width
 from dagan_core.tables.settings import TableSettings
 
 SAMPLE_ROWS = 200
+_MOST_HEADER_ROWS = 4
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[%$€£¥°].{0,2}|[kmµun]?g|[kcm]?m|[md]?[lL]|mmHg|bpm|years|days|[a-zA-Zµ]{1,4}/\w{1,4}"
 )
@@ -39,13 +41,17 @@ def find_header(rows: Rows, settings: TableSettings, left_out: list[str]) -> Hea
     if settings.header_row > len(rows):
         raise InputError(f"the setting header_row is {settings.header_row}, but there are only {len(rows)} rows.")
     start = settings.header_row - 1 if settings.header_row else find_names(rows[:SAMPLE_ROWS])
-    columns = _Columns([row for row in rows[start + 2 : start + SAMPLE_ROWS] if row != rows[start]], settings)
+    # The rows that may still belong to the header: those right under it, up to the first that has a number.
+    under = [index for index in range(start + 1, len(rows))[:SAMPLE_ROWS] if any(map(cell_text, rows[index]))]
+    wordy = list(takewhile(lambda index: not any(map(is_numeric, _texts(rows[index]))), under[:_MOST_HEADER_ROWS]))
+    sample = under[max(len(wordy), 1) :] if len(wordy) < _MOST_HEADER_ROWS else under[1:]
+    columns = _Columns([rows[index] for index in sample if rows[index] != rows[start]], settings)
     if settings.header == "absent" and not settings.header_row:
         # A record that has little but its first number would pass for a title.
         start = next((index for index, row in enumerate(rows[:start]) if columns.fit(row)), start)
-    if any(cell_text(cell) for row in rows[:start] for cell in row):
+    if any(map(_texts, rows[:start])):
         left_out.append("rows above the header")
-    top, second = rows[start], rows[start + 1] if start + 1 < len(rows) else []
+    top, second = rows[start], rows[under[0]] if under else []
     if settings.header == "absent":
         return Header(_numbered(rows[start:], columns), start, start)
     if settings.header == "auto" and not settings.header_row and _is_record(top, second, columns):
@@ -54,8 +60,8 @@ def find_header(rows: Rows, settings: TableSettings, left_out: list[str]) -> Hea
             'give the setting header = "absent" to number the columns. If that row is the header, give "present".'
         )
     # Settings hold for every file of a command, so a second row that is plainly a record always stays one.
-    doubtful = second and settings.second_row != "record" and not columns.fit(second)
-    if not doubtful or (settings.second_row == "auto" and not _is_annotation(second, columns)):
+    is_record = not second or settings.second_row == "record" or columns.fit(second)
+    if is_record or (settings.second_row == "auto" and not _is_annotation(second, columns)):
         return Header(_name_columns(top, rows[start + 1 :]), start, start + 1)
     left_out.append("a second row under the header")
     if settings.second_row == "auto":
@@ -64,12 +70,14 @@ def find_header(rows: Rows, settings: TableSettings, left_out: list[str]) -> Hea
             'setting second_row: "units" to skip it, "names" to join it to the header, or "record".'
         )
     names = _joined(top, second) if settings.second_row == "names" else top
-    return Header(_name_columns(names, rows[start + 2 :]), start, start + 2)
+    # Surveys and data loggers write a third row too, of types or codes.
+    end = max([under[0], *takewhile(lambda index: _is_annotation(rows[index], columns), wordy[1:])]) + 1
+    return Header(_name_columns(names, rows[end:]), start, end)
 
 
 def find_names(rows: Rows) -> int:
     """The index of the table's first row, past titles, notes and empty rows."""
-    filled = [[text for text in map(cell_text, row) if text] for row in rows]
+    filled = [_texts(row) for row in rows]
     numeric = [any(map(is_numeric, texts)) for texts in filled]
     comments = next((index for index, texts in enumerate(filled) if texts and not texts[0].startswith("# ")), 0)
     # Straight above the numbers, "# of visits,age" is the header.
@@ -130,9 +138,10 @@ def _is_record(top: Sequence[Any], second: Sequence[Any], columns: _Columns) -> 
     # Numbers over a row of words, such as years over "cases" and "deaths", are the upper row of a header.
     if not numbers or (not columns.fit(second) and columns.of(second).keys() & numbers.keys()):
         return False
+    # Numbers that name columns, such as product numbers, are seldom of the size of the values under them.
     names = np.array([_magnitude(text) for text in numbers.values()])
     largest = np.array([max(map(_magnitude, columns.values(position))) for position in numbers])
-    return not _is_series(names, largest) and 2 * np.count_nonzero(names <= 10 * largest) >= len(names)
+    return not _is_series(names, largest) and 2 * int((names <= 10 * largest).sum()) >= len(names)
 
 
 def _magnitude(text: str) -> float:
@@ -197,5 +206,9 @@ def _holds_something(rows: Rows, position: int) -> bool:
     return any(len(row) > position and cell_text(row[position]) for row in rows)
 
 
+def _texts(row: Sequence[Any]) -> list[str]:
+    return [text for text in map(cell_text, row) if text]
+
+
 def _shown(row: Sequence[Any]) -> str:
-    return list_names([text for text in map(cell_text, row) if text], most=4)
+    return list_names(_texts(row), most=4)

@@ -24,7 +24,7 @@ from dagan_core.tables.workbooks import open_workbook, read_sheet
 _END_BYTES = 2**21
 _WORKBOOK_PARTS = {
     "comments": "xl/comments|xl/threadedComments/",
-    "charts or pictures": "xl/charts/|xl/media/",
+    "charts or pictures": "xl/charts/|xl/media/|xl/drawings/drawing",
     "pivot tables": "xl/pivotTables/",
 }
 
@@ -69,19 +69,19 @@ def _whole_rows(text: str) -> str:
 def _search_workbook(stream: IO[bytes], settings: TableSettings, found: list[str]) -> None:
     try:
         workbook = open_workbook(stream)
-        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
     except PasswordError:
         found.append("content under a password")
         return
     except CalamineError:
         return
-    if len(filled := [sheet for sheet in sheets if sheet.height]) > 1:
-        found.append(f"the sheets {list_names([sheet.name for sheet in filled])}")
-    elif filled:
-        try:
+    try:
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
+        if len(filled := [sheet for sheet in sheets if sheet.height]) > 1:
+            found.append(f"the sheets {list_names([sheet.name for sheet in filled])}")
+        elif filled:
             deque(read_sheet(filled[0], settings, found), maxlen=0)
-        except InputError:
-            found.append("cells that are not part of one plain table")
+    except (InputError, CalamineError):
+        found.append("cells that are not part of one plain table")
     with zipfile.ZipFile(stream) as archive:
         names = archive.namelist()
         found += [what for what, part in _WORKBOOK_PARTS.items() if any(re.match(part, name) for name in names)]

@@ -13,7 +13,7 @@ import pandas as pd
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.parsing.headers import refuse_duplicates
 from dagan_core.tables import postgres
-from dagan_core.tables.files import import_extra, prefix_errors
+from dagan_core.tables.files import prefix_errors
 from dagan_core.tables.layout import refuse_width
 from dagan_core.tables.passwords import attach_password, hide_password
 from dagan_core.tables.records import as_column
@@ -56,7 +56,8 @@ def _parse(location: str) -> tuple[str, str | list[str]]:
 
 @contextmanager
 def _executing(url: str, selection: str | list[str]) -> Iterator[Any]:
-    sqlalchemy = import_extra("sqlalchemy", "sql", "a database")
+    import sqlalchemy
+
     try:
         address = sqlalchemy.make_url(url)
         if address.get_backend_name() == "sqlite":

@@ -89,7 +89,12 @@ def test_a_header_is_not_made_a_record(read):
         [NAMES, ["NA", "?", ""], *RECORDS],
         [NAMES, ["<18", "1e-05", "C"], *RECORDS],
         [NAMES, *RECORDS, ["41", "", ""], ["NA", "", ""], ["", "", "C"]],
-        [["title", "colour", "size"], ["red hat", "red", "S"], ["old blue coat", "blue", "M"], ["a new top", "", ""]],
+        [
+            ["title", "colour", "size"],
+            ["red hat", "red", "S"],
+            ["an old blue coat", "blue", "M"],
+            ["Printed top", "", ""],
+        ],
     ],
     ids=["counted", "years", "wavelengths", "ticks", "stray word", "markers", "limits", "sparse end", "text end"],
 )
@@ -103,6 +108,13 @@ def test_a_row_of_units_is_not_a_record(read, units):
         read([NAMES, units, *RECORDS])
     assert read([NAMES, units, *RECORDS], second_row="units") == (NAMES, as_text(RECORDS))
     assert read([NAMES, units, *RECORDS], second_row="record") == (NAMES, as_text([units, *RECORDS]))
+
+
+def test_a_third_header_row_is_no_record_either(read):
+    rows = [NAMES, ["", "", ""], ["years", "$", ""], ["integer", "float", "string"], *RECORDS]
+    with pytest.raises(InputError, match="looks like units"):
+        read(rows)
+    assert read(rows, second_row="units") == (NAMES, RECORDS)
 
 
 @pytest.mark.parametrize("second_row", ["units", "names"])

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from openpyxl.chart import BarChart
 from openpyxl.comments import Comment
 from python_calamine import CalamineWorkbook
 
@@ -80,6 +81,7 @@ ADDITIONS = {
     "notes under the table": lambda sheet: sheet.append(["Source: the register"]),
     "a row of totals": lambda sheet: sheet.append([126, 211.5, "Total"]),
     "not part of one plain table": lambda sheet: sheet.cell(3, 6, "ask Ann"),
+    "charts": lambda sheet: sheet.parent.create_chartsheet().add_chart(BarChart()),
     "formulas": lambda sheet: sheet.cell(2, 2, "=A2*2"),
     "comments": lambda sheet: setattr(sheet["A2"], "comment", Comment("checked", "")),
 }
