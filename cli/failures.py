@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from dagan.cli.terminal import printable
 from dagan.tasks.runtime.errors import ServiceError
+from dagan.tasks.runtime.permissions import PRIVATE_FILE
 from dagan_core.scoring.errors import InputError
 
 if TYPE_CHECKING:
@@ -62,9 +63,10 @@ def _foreseen(error: BaseException) -> str | None:
 
 def _unforeseen(error: Exception, home: "Home | None") -> str:
     summary = f"{type(error).__name__}: {error}"
-    with suppress(OSError):
+    with suppress(OSError, InputError):
         if home:
             log = home.folder("logs") / "errors.log"
+            log.touch(PRIVATE_FILE)
             with log.open("a", encoding="utf-8") as file:
                 file.writelines([f"\n{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC\n", *traceback.format_exception(error)])
             return f"{summary}\nThe traceback is in {log}."

@@ -24,14 +24,19 @@ def serve(
 
     Example: dagan serve --source train.csv --label outcome --inbox inbox
 
-    If PREFECT_API_URL or MLFLOW_TRACKING_URI names a server, that one is used. Ctrl-C or SIGTERM stops everything.
+    Both ask for a password, which is kept in the home. Ctrl-C or SIGTERM stops everything.
+
+    If PREFECT_API_URL, Prefect's active profile or MLFLOW_TRACKING_URI names a server, that one is used.
     """
     from dagan.deployments import serve as service
+    from dagan.tasks.runtime.serving import USER
 
     def ready(addresses: service.Addresses) -> None:
         watch = settings.watch
         schedule = f"on the schedule {watch.cron}" if watch.cron else f"every {watch.every_seconds:g} s"
         say(f"Prefect: {addresses.prefect}\nMLflow:  {addresses.mlflow}")
+        if addresses.password:
+            say(f"The user name is {USER}, and the password is in {addresses.password}")
         say(f"Watching {settings.inbox} {schedule} for the model {settings.model}. Ctrl-C stops.")
 
     print("Starting the servers.", file=sys.stderr)

@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from dagan.deployments.servers import Child, free_address, mlflow_server, prefect_server, supervised
-from dagan.deployments.session import confirm_reachable, use_own_server
+from dagan.deployments.session import configured_server, confirm_reachable, use_own_server
 from dagan.tasks.cache.eviction import using_cache
 from dagan.tasks.cache.store import Store
 from dagan.tasks.config.settings import RunSettings
@@ -20,16 +20,18 @@ from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.registry.client import connect, is_server, tracking_uri, without_password
 from dagan.tasks.runtime.errors import ServiceError
 from dagan.tasks.runtime.files import require_inbox
-from dagan.tasks.runtime.serving import Serving
+from dagan.tasks.runtime.home import Home
+from dagan.tasks.runtime.serving import Serving, password_file
 from dagan_core.scoring.errors import InputError
 
 
 @dataclass(frozen=True)
 class Addresses:
-    """Where the two UIs are."""
+    """Where the two UIs are, and the file with their password. There is none if both servers are the user's."""
 
     prefect: str
     mlflow: str
+    password: Path | None
 
 
 def serve(
@@ -50,16 +52,26 @@ def serve(
             raise ServiceError(f"`dagan serve` is already running on {home.root}. Give another --home.") from None
         Serving.erase(home.root)
         serving = Serving(
-            prefect_url="" if os.environ.get("PREFECT_API_URL") else free_address(port),
+            prefect_url="" if configured_server() else free_address(port),
             mlflow_url="" if is_server(tracking_uri(home)) else free_address(mlflow_port),
         )
         children = [*_start_servers(stack, workspace, serving, settings), _start_runner(stack, workspace, settings)]
-        prefect = serving.prefect_url or without_password(os.environ["PREFECT_API_URL"]).removesuffix("/api")
-        ready(Addresses(prefect, serving.mlflow_url or without_password(tracking_uri(home))))
+        home.protect()
+        ready(_addresses(home, serving))
         while True:
             time.sleep(1)
             for child in children:
                 child.confirm_running()
+
+
+def _addresses(home: Home, serving: Serving) -> Addresses:
+    from prefect.settings import get_current_settings
+
+    return Addresses(
+        prefect=serving.prefect_url or without_password(get_current_settings().ui_url or ""),
+        mlflow=serving.mlflow_url or without_password(tracking_uri(home)),
+        password=password_file(home) if serving.prefect_url or serving.mlflow_url else None,
+    )
 
 
 def _start_servers(stack: ExitStack, workspace: Workspace, serving: Serving, settings: RunSettings) -> list[Child]:

@@ -14,11 +14,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from dagan.deployments.supervised_child import GRACE_SECONDS
-from dagan.tasks.registry.client import tracking_uri
+from dagan.tasks.registry.client import database_in_url, tracking_uri
 from dagan.tasks.runtime.errors import ServiceError
 from dagan.tasks.runtime.home import Home
+from dagan.tasks.runtime.serving import credentials
 
 LOOPBACK = "127.0.0.1"
+CREDENTIALS_VARIABLE = "DAGAN_SERVER_CREDENTIALS"
 _STARTUP_SECONDS = 300
 # Every idle check emits these. Kept for Prefect's usual week they would be most of the database.
 _ROUTINE_EVENTS = ("Scheduled", "Late", "Pending", "Submitting", "Running", "heartbeat", "Idle")
@@ -73,11 +75,14 @@ def free_address(port: int = 0) -> str:
 
 def prefect_server(home: Home, url: str, temporary: bool) -> AbstractContextManager[Child]:
     """Prefect's server on the home's database. A `temporary` one has no UI, and schedules nothing."""
-    port = urlsplit(url).port
+    port, folder = urlsplit(url).port, home.folder("prefect")
     defaults = {
+        # A connection URL of the user's takes precedence over these two.
+        "PREFECT_SERVER_DATABASE_DRIVER": "sqlite+aiosqlite",
+        "PREFECT_SERVER_DATABASE_NAME": database_in_url(folder / "prefect.db"),
         # By default any page open in a browser on this machine could call the API.
         "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": f"{url},http://localhost:{port}",
-        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home.root / "prefect" / "ui"),
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         # Three checks of the inbox are scheduled ahead, not a hundred.
         "PREFECT_SERVER_SERVICES_SCHEDULER_MIN_SCHEDULED_TIME": "PT20S",
@@ -86,31 +91,40 @@ def prefect_server(home: Home, url: str, temporary: bool) -> AbstractContextMana
             {f"prefect.flow-run.{state}": _ROUTINE_EVENT_SECONDS for state in _ROUTINE_EVENTS}
         ),
     }
-    fixed = {"PREFECT_SERVER_UI_API_URL": "/api", "PREFECT__SERVER_FINAL": "1"}
-    if temporary:
-        fixed |= {"PREFECT__SERVER_EPHEMERAL": "1"}
-    arguments = ["uvicorn", "--factory", "prefect.server.api.server:create_app", "--host", LOOPBACK]
-    arguments += ["--port", str(port), "--log-level", "warning", "--timeout-graceful-shutdown", "3"]
+    fixed = {"PREFECT_SERVER_UI_API_URL": "/api", "PREFECT_SERVER_API_AUTH_STRING": credentials(home)}
+    application = f"dagan.deployments.prefect_app:{'temporary' if temporary else 'lasting'}"
     environment, log = defaults | dict(os.environ) | fixed, home.folder("logs") / "prefect-server.log"
+    arguments = _uvicorn(application, url)
     return supervised("Prefect's server", arguments, environment, lambda: answers(f"{url}/api/health"), log)
 
 
 def mlflow_server(home: Home, url: str) -> AbstractContextManager[Child]:
     """MLflow's server and UI on the home's registry."""
     defaults = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    # In the environment, a database's password stays out of the process list.
-    fixed = {"MLFLOW_BACKEND_STORE_URI": tracking_uri(home)}
-    arguments = ["mlflow", "server", "--host", LOOPBACK, "--port", str(urlsplit(url).port), "--workers", "1"]
-    arguments += ["--artifacts-destination", home.folder("mlartifacts").as_uri(), "--uvicorn-opts=--no-access-log"]
+    # In the environment, passwords stay out of the process list.
+    fixed = {
+        "MLFLOW_BACKEND_STORE_URI": tracking_uri(home),
+        "MLFLOW_ARTIFACTS_DESTINATION": home.folder("mlartifacts").as_uri(),
+        CREDENTIALS_VARIABLE: credentials(home),
+    }
     environment, log = defaults | dict(os.environ) | fixed, home.folder("logs") / "mlflow-server.log"
+    arguments = _uvicorn("dagan.deployments.mlflow_app:create", url)
     return supervised("MLflow's server", arguments, environment, lambda: answers(f"{url}/health"), log)
+
+
+def _uvicorn(factory: str, url: str) -> list[str]:
+    address = ["--host", LOOPBACK, "--port", str(urlsplit(url).port), "--workers", "1"]
+    return ["uvicorn", "--factory", factory, *address, "--log-level", "warning", "--timeout-graceful-shutdown", "3"]
 
 
 @contextmanager
 def supervised(
     name: str, arguments: list[str], environment: dict[str, str], is_ready: Callable[[], bool], log: Path | None
 ) -> Iterator[Child]:
-    """Run `python -m <arguments>` until the block ends, or this process does."""
+    """Run `python -m <arguments>` until the block ends, or this process does.
+
+    One with a `log` is a server, which writes only in the home, so its files are private.
+    """
     with ExitStack() as files:
         mode = "wb" if log and log.exists() and log.stat().st_size > _LONGEST_LOG else "ab"
         output = files.enter_context(log.open(mode)) if log else sys.stderr
@@ -123,6 +137,7 @@ def supervised(
             stderr=output,
             env=environment,
             start_new_session=True,
+            umask=0o077 if log else -1,
         )
     try:
         yield Child(name, process, is_ready, log)

@@ -1,11 +1,13 @@
 """Finding a Prefect server for one command: the user's, that of `dagan serve`, or a temporary one.
 
-Prefect reads its settings when it is imported, so all of this must come first.
+Prefect reads its settings when it is imported, so all of this comes first.
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from dagan.deployments.servers import LOOPBACK, free_address, prefect_server
 from dagan.tasks.cache.eviction import using_cache
@@ -15,25 +17,43 @@ from dagan.tasks.registry.client import without_password
 from dagan.tasks.runtime import progress
 from dagan.tasks.runtime.errors import ServiceError
 from dagan.tasks.runtime.home import Home
-from dagan.tasks.runtime.serving import Serving
+from dagan.tasks.runtime.serving import Serving, credentials, is_same_server
+
+
+def configured_server() -> str:
+    """The API that the user has set for Prefect: in the environment, a profile or a file of settings. Or else ""."""
+    if "PREFECT_API_URL" in os.environ:
+        return os.environ["PREFECT_API_URL"]
+    profiles = (
+        os.environ.get("PREFECT_PROFILES_PATH") or f"{os.environ.get('PREFECT_HOME', '~/.prefect')}/profiles.toml"
+    )
+    # Importing Prefect takes a second, in which a temporary server could be starting.
+    if not any(Path(file).expanduser().is_file() for file in (profiles, ".env", "prefect.toml", "pyproject.toml")):
+        return ""
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url or ""
 
 
 def use_own_server(home: Home, url: str) -> None:
     """Point Prefect, in this process and its children, at a server that keeps its database in the home."""
     os.environ["PREFECT_HOME"] = str(home.folder("prefect"))
+    os.environ.pop("PREFECT_PROFILE", None)
     os.environ["PREFECT_API_URL"] = os.environ[OWN_SERVER_VARIABLE] = f"{url}/api"
+    os.environ["PREFECT_API_AUTH_STRING"] = credentials(home)
     os.environ["PREFECT_UI_URL"] = url
     bypassed = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]
     os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, bypassed))
+    if context := sys.modules.get("prefect.context"):
+        context.refresh_global_settings_context()
 
 
 def join_running_server(home: Home) -> bool:
     """Use the user's Prefect server or that of `dagan serve`. False if there is neither."""
-    if os.environ.get("PREFECT_API_URL"):
-        return True
-    if url := Serving.current(home).prefect_url:
-        use_own_server(home, url)
-    return bool(url)
+    configured, own = configured_server(), Serving.current(home).prefect_url
+    if own and (not configured or is_same_server(configured, own)):
+        use_own_server(home, own)
+    return bool(configured or own)
 
 
 @contextmanager
@@ -66,21 +86,46 @@ def flow_session(workspace: Workspace) -> Iterator[Callable[[], None]]:
 
 @contextmanager
 def emitting_events(home: Home) -> Iterator[None]:
-    """A block whose events reach a running Prefect server. With none running, no automation could hear them."""
-    if not join_running_server(home):
+    """A block whose events reach a running Prefect server. Without one it runs all the same: a rollback is urgent."""
+    if not (running := join_running_server(home)):
         os.environ["PREFECT_HOME"] = str(home.folder("prefect"))
-        os.environ["PREFECT_SERVER_EPHEMERAL_ENABLED"] = "false"
-    yield
-    flush_to_server()
+    elif fault := _fault():
+        running = False
+        print(f"Warning: no automation will hear of this. {fault}", file=sys.stderr)
+    from prefect.settings import temporary_settings
+
+    with temporary_settings({} if running else {"api.url": "", "server.ephemeral.enabled": False}):
+        yield
+        flush_to_server()
 
 
 def confirm_reachable() -> None:
-    from prefect import get_client
+    if fault := _fault():
+        raise ServiceError(fault)
 
-    # The client's own context would check the server's version first, and fail less clearly.
-    if fault := get_client(sync_client=True).api_healthcheck():
-        url = without_password(os.environ["PREFECT_API_URL"])
-        raise ServiceError(f"Prefect at {url} cannot be reached: {fault}. Start it, or unset PREFECT_API_URL.")
+
+def _fault() -> str | None:
+    """Why the server in Prefect's settings cannot be used."""
+    from httpx import HTTPError, HTTPStatusError
+    from prefect import get_client
+    from prefect.settings import get_current_settings
+
+    url = without_password(get_current_settings().api.url or "")
+    try:
+        # The health check asks for no credentials. The client's own context would fail less clearly.
+        get_client(sync_client=True).hello()
+    except HTTPError as error:
+        status = error.response.status_code if isinstance(error, HTTPStatusError) else None
+        if status in (401, 403):
+            return (
+                f"Prefect at {url} refused the credentials. "
+                "Set PREFECT_API_AUTH_STRING to user:password, or for Prefect Cloud run `prefect cloud login`."
+            )
+        return (
+            f"Prefect at {url} cannot be reached: {f'status {status}' if status else error}. "
+            'Start it, or set PREFECT_API_URL="" to use the home\'s own server.'
+        )
+    return None
 
 
 def flush_to_server() -> None:

@@ -1,5 +1,6 @@
 """Where torch work runs, and with which random numbers."""
 
+import threading
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeVar
@@ -14,6 +15,7 @@ from dagan_core.settings import MethodSettings
 T = TypeVar("T")
 
 CELLS_WORTH_A_GPU = 1_000_000  # below this, launching kernels takes longer than the arithmetic
+_loading_cuda = threading.Lock()
 
 
 def choose_device(settings: MethodSettings, cells: int) -> torch.device:
@@ -22,7 +24,12 @@ def choose_device(settings: MethodSettings, cells: int) -> torch.device:
     if settings.device == "cuda" and not present:
         raise InputError('The device "cuda" was asked for, but torch finds no GPU. Use "auto" or "cpu".')
     worthwhile = settings.device == "auto" and present and cells >= CELLS_WORTH_A_GPU
-    return torch.device("cuda" if settings.device == "cuda" or worthwhile else "cpu")
+    if settings.device != "cuda" and not worthwhile:
+        return torch.device("cpu")
+    # torch loads CUDA's linear algebra at its first use, which fails if two threads get there at once.
+    with _loading_cuda:
+        torch.linalg.inv(torch.ones(1, 1, device="cuda"))
+    return torch.device("cuda")
 
 
 def seeded(seed: int | list[int], device: torch.device | str = "cpu") -> torch.Generator:

@@ -4,6 +4,7 @@ from importlib import metadata
 from typing import Any
 
 from distributed import Client
+from httpx import HTTPError
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.settings import get_current_settings
 from prefect_dask import DaskTaskRunner
@@ -61,7 +62,9 @@ def _fault(code: str, store: Store, connection: dict[str, Any]) -> str | None:
     fs, path = resolve(store.url)
     if not fs.exists(path):
         return f"it does not see the store, {store.url}. Set `store` to a URL or a folder that all machines share."
-    if error := SyncPrefectClient(**connection).api_healthcheck():
+    try:
+        SyncPrefectClient(**connection).hello()
+    except HTTPError as error:
         url = without_password(connection["api"])
         return f"it cannot reach Prefect at {url}: {error}. Set PREFECT_API_URL to a server that all machines reach."
     return None

@@ -51,13 +51,20 @@ class _Stored:
 
 @contextmanager
 def using_cache(workspace: Workspace) -> Iterator[None]:
-    """A block in which no entry is removed. The last such block to end brings the cache back within its bound."""
+    """A block in which no entry is removed, and after which all that it wrote in the home and the store is private.
+
+    The last such block to end brings the cache back within its bound.
+    """
     home, store, started = workspace.home, Store(workspace.store_url), time.time()
     bound = workspace.config.operations.cache_gb * GIGABYTE
     home.prepare()
     with closing(_lock(home)) as lock:
-        with lock.read_lock():
-            yield
+        try:
+            with lock.read_lock():
+                yield
+        finally:
+            store.protect()
+            home.protect()
         try:
             with suppress(Timeout), lock.write_lock(blocking=False):
                 _trim(store, bound, spare_since=started - _CLOCK_SLACK_SECONDS)

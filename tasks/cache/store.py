@@ -15,6 +15,7 @@ from fsspec.implementations.local import LocalFileSystem
 from pydantic import BaseModel
 
 from dagan.tasks.runtime.digests import digest_file, digest_of
+from dagan.tasks.runtime.permissions import PRIVATE_FOLDER, restrict_tree
 from dagan_core.scoring.manifest import write_manifest
 from dagan_core.tables.files import resolve
 
@@ -67,6 +68,16 @@ class Store:
     def locate(self, stage: str, key: str) -> str:
         return f"{self.url.rstrip('/')}/{stage}/{key}"
 
+    def protect(self) -> None:
+        """Close a local store's entries to other users, and its folder too unless that holds anything else."""
+        if "://" in self.url and not self.url.startswith("file://"):
+            return
+        root = Path(resolve(self.url)[1]).resolve()
+        entries = [mark.parent for mark in root.glob(f"*/*/{USED}")]
+        stages = {entry.parent for entry in entries}
+        for top in [root] if stages and stages == set(root.iterdir()) else entries:
+            restrict_tree(top)
+
     def check(self, stage: str, key: str) -> str | None:
         """The digest of an entry's content, or None if it is absent, unfinished or damaged. It counts as a use."""
         fs, path = resolve(self.locate(stage, key))
@@ -88,7 +99,8 @@ class Store:
         # Beside its final place, a finished folder can be moved there in one step.
         beside = Path(path).parent if local else None
         if beside:
-            beside.mkdir(parents=True, exist_ok=True)
+            beside.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+            beside.mkdir(PRIVATE_FOLDER, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=beside) as scratch:
             folder = Path(scratch, key)
             folder.mkdir()
@@ -108,6 +120,7 @@ class Store:
                 for name in [USED, *files, f"{MANIFEST}.json"]:
                     fs.put_file(str(folder / name), f"{path}/{name}")
                 return digest_of(files)
+            restrict_tree(folder)
             shutil.rmtree(path, ignore_errors=True)
             try:
                 folder.rename(path)

@@ -21,6 +21,9 @@ class Operations(Section):
     cache_gb: float = Field(10, ge=0, description="Past this size, the least recently used results are removed.")
     dask: str = Field("", description="The address of a Dask scheduler, whose workers then run the per-target tasks.")
     share_rows: bool = Field(False, description="Allow example rows and quoted cells on a server of the user's own.")
+    share_with: str | None = Field(
+        None, description="A group that may read the home's registry and models. The home remembers it, until it is ''."
+    )
 
     @field_validator("dask")
     @classmethod

@@ -25,8 +25,8 @@ def uses_remote_server() -> bool:
     from prefect.settings import get_current_settings
 
     remote_prefect = (get_current_settings().api.url or "") not in ("", os.environ.get(OWN_SERVER_VARIABLE))
-    remote_mlflow = not (os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:").startswith(("sqlite:", "file:"))
-    return remote_prefect or remote_mlflow
+    mlflow = filter(None, map(os.environ.get, ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI")))
+    return remote_prefect or not all(uri.startswith(("sqlite:", "file:")) for uri in mlflow)
 
 
 @contextmanager

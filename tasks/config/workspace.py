@@ -37,7 +37,8 @@ class Workspace:
         if not (named := config or os.environ.get(CONFIG_VARIABLE)):
             return cls(Home(root), Config())
         file = Path(named).expanduser().resolve()
-        return cls(Home(root), read_config(file), file)
+        configured = read_config(file)
+        return cls(Home(root, configured.operations.share_with), configured, file)
 
     @classmethod
     def of_flow(cls) -> "Workspace":

@@ -65,6 +65,9 @@ def tracked_run(home: Home, model: str) -> Iterator[TrackedRun]:
         if page := url_for("flow-run", flow_run.id):
             tags |= {"prefect.url": page, "mlflow.note.content": f"[The Prefect run]({page})"}
         run_id = client.create_run(experiment, tags=tags, run_name=flow_run.name).info.run_id
+        if not is_server(tracking_uri(home)):
+            # The run's report shows example rows, and the folder above this one may be shared.
+            home.folder("mlartifacts", slug(model), run_id)
         ui = _ui_address(home)
         url = f"{ui}/#/experiments/{experiment}/runs/{run_id}?workflowType=machine_learning" if ui else None
         if url:
@@ -102,7 +105,7 @@ def _experiment(client: "MlflowClient", home: Home, model: str) -> str:
 
 def _ui_address(home: Home) -> str:
     uri = tracking_uri(home)
-    return without_password(uri).rstrip("/") if uri.startswith("http") else Serving.current(home).mlflow_url
+    return without_password(uri).rstrip("/") if is_server(uri) else Serving.current(home).mlflow_url
 
 
 def _flattened(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

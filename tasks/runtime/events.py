@@ -14,8 +14,13 @@ BATCH_ARRIVED = "dagan.batch.arrived"
 def emit(event: EventName, model: str, **payload: Any) -> None:
     """Emit `dagan.<event>` about a model. The payload must hold none of the user's rows."""
     from prefect.events import emit_event
+    from prefect.settings import get_current_settings
 
-    resource = {"prefect.resource.id": f"dagan.model.{slug(model)}", "prefect.resource.name": model}
+    settings = get_current_settings()
+    if not (settings.api.url or settings.server.ephemeral.enabled):
+        # With no server to send it to, Prefect would log a traceback.
+        return
+    resource = {"prefect.resource.id": f"dagan.model.{model}", "prefect.resource.name": model}
     emit_event(f"dagan.{event}", resource=resource, payload=payload)
 
 

@@ -19,21 +19,23 @@ from dagan.deployments.session import flush_to_server, use_own_server
 from dagan.tasks.config.settings import RunSettings
 from dagan.tasks.registry.registry import Registry
 from dagan.tasks.runtime.home import Home, slug
+from dagan.tasks.runtime.serving import USER, password
 from dagan_core.synthetic.simulation import simulate_hospitals
 
 ROWS = 400
 
 
 @pytest.fixture(scope="session")
-def bare_environment():
-    """The environment of a user who has configured nothing."""
-    return {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT", "MLFLOW", "DAGAN"))}
+def bare_environment(tmp_path_factory):
+    """The environment of a user who has configured nothing, not even a profile of Prefect's."""
+    bare = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT", "MLFLOW", "DAGAN"))}
+    return bare | {"PREFECT_HOME": str(tmp_path_factory.mktemp("prefect"))}
 
 
 @pytest.fixture(scope="session")
 def home(tmp_path_factory, bare_environment):
     home, url, before = Home(tmp_path_factory.mktemp("home")), free_address(), dict(os.environ)
-    for name in ("MLFLOW_TRACKING_URI", "DAGAN_CONFIG"):
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "DAGAN_CONFIG"):
         os.environ.pop(name, None)
     os.environ["DAGAN_HOME"] = str(home.root)
     os.environ["PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL"] = "0.2"
@@ -41,7 +43,6 @@ def home(tmp_path_factory, bare_environment):
     with prefect_server(home, url, temporary=True) as server:
         from prefect.context import refresh_global_settings_context
 
-        refresh_global_settings_context()
         server.wait()
         yield home
         flush_to_server()
@@ -162,7 +163,8 @@ def prefect_api(home):
 
     def post(path, **body):
         flush_to_server()
-        return httpx.post(os.environ["PREFECT_API_URL"] + path, json=body, timeout=60).raise_for_status().json()
+        url, login = os.environ["PREFECT_API_URL"] + path, (USER, password(home))
+        return httpx.post(url, json=body, auth=login, timeout=60).raise_for_status().json()
 
     return post
 
@@ -172,7 +174,7 @@ def events(prefect_api, name):
     """The payloads of the test's model's events of one kind, oldest first."""
 
     def read(event):
-        wanted = {"event": {"name": [f"dagan.{event}"]}, "resource": {"id": [f"dagan.model.{slug(name)}"]}}
+        wanted = {"event": {"name": [f"dagan.{event}"]}, "resource": {"id": [f"dagan.model.{name}"]}}
         return [event["payload"] for event in prefect_api("/events/filter", filter=wanted | {"order": "ASC"})["events"]]
 
     return read

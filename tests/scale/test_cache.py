@@ -18,7 +18,7 @@ def workspace(tmp_path, monkeypatch):
     """A home whose cache has room for two entries."""
     (tmp_path / "dagan.toml").write_text(f"[operations]\ncache_gb = {2.5 * SIZE / 1e9}")
     monkeypatch.setenv("DAGAN_CONFIG", str(tmp_path / "dagan.toml"))
-    monkeypatch.setenv("DAGAN_HOME", str(tmp_path))
+    monkeypatch.setenv("DAGAN_HOME", str(tmp_path / "home"))
     return Workspace.open()
 
 
