@@ -26,10 +26,15 @@ def choose_device(settings: MethodSettings, cells: int) -> torch.device:
     worthwhile = settings.device == "auto" and present and cells >= CELLS_WORTH_A_GPU
     if settings.device != "cuda" and not worthwhile:
         return torch.device("cpu")
-    # torch loads CUDA's linear algebra at its first use, which fails if two threads get there at once.
-    with _loading_cuda:
-        torch.linalg.inv(torch.ones(1, 1, device="cuda"))
+    _load_cuda_linalg()
     return torch.device("cuda")
+
+
+def _load_cuda_linalg() -> None:
+    """A CUDA build loads its linear algebra at the first call, which fails if two threads make it at once."""
+    if torch.backends.cuda.is_built():
+        with _loading_cuda:
+            torch.linalg.inv(torch.ones(1, 1, device="cuda"))
 
 
 def seeded(seed: int | list[int], device: torch.device | str = "cpu") -> torch.Generator:

@@ -26,17 +26,20 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_runs_from_a_folder_with_flows_of_its_own(
-    origin, repository, files, bare_environment, tmp_path
-):
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+def contents(folder):
+    return {file.relative_to(folder) for file in folder.rglob("*.*") if file.suffix != ".pyc"}
+
+
+def test_an_installed_copy_runs_from_a_folder_with_flows_of_its_own(repository, files, bare_environment, tmp_path):
+    """pip builds a wheel from the repository, and installs that."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
     python = tmp_path / "venv" / "bin" / "python"
     (packages,) = (tmp_path / "venv").glob("lib/*/site-packages")
-    if origin == "wheel":
-        subprocess.run([python, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", tmp_path, repository], check=True)
-    package = next(tmp_path.glob("*.whl")) if origin == "wheel" else f"git+{repository.as_uri()}"
-    subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-deps", package], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-deps"]
+    subprocess.run([*pip, f"git+{repository.as_uri()}"], env=bare_environment | {"PYTHONPATH": ""}, check=True)
+    for name in ("cli", "deployments", "expectations", "flows", "tasks", "dagan_core"):
+        installed = packages / name if name == "dagan_core" else packages / "dagan" / name
+        assert contents(installed) == contents(repository / name)
     assert not {"tasks", "flows", "cli", "tests"} & {path.name for path in packages.iterdir()}
     # The dependencies are borrowed. Their folder's own .pth files, which lead to the checkout, are not read.
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))

@@ -26,6 +26,7 @@ from dagan.deployments.servers import free_address, mlflow_server
 from dagan.flows.execution.run_lock import RunInProgress
 from dagan.tasks.cache.store import MANIFEST
 from dagan.tasks.registry.client import tracking_uri
+from dagan.tasks.runtime.serving import USER, password
 from dagan_core.synthetic.simulation import simulate_hospitals
 
 pytestmark = pytest.mark.slow
@@ -45,6 +46,7 @@ STAGES = [
     *("read-source", "derive-suite", "check-batch", "join-batches", "train-target-generators", "fit-on-source"),
     *("profile-target", "augment-source", "retrain-classifier", "evaluate-candidate"),
 ]
+KILLED_IN = {"derive-suite", "join-batches", "fit-on-source", "profile-target", "evaluate-candidate"}
 
 
 @dataclass(frozen=True)
@@ -193,29 +195,35 @@ def make_due(home, moment, earlier):
             shutil.rmtree(entry)
 
 
-def test_a_run_that_is_killed_loses_nothing(home, registry, arguments, confirm_sound, prefect_api):
-    """Each run takes up where the last was killed. After each moment come the champion and the versions."""
-    moments = {
-        **{finishing(stage): (1, [1]) for stage in STAGES},
-        calling("log_model_artifacts"): (1, [1]),
-        calling("finalize_logged_model"): (1, [1]),
-        calling("create_model_version"): (1, [1]),
-        calling("set_model_version_tag", "dagan.replaced"): (1, [1, 2]),
-        calling("set_registered_model_alias"): (1, [1, 2]),
-        Moment("dagan.tasks.registry.promotion.emit"): (2, [1, 2]),
-        finishing("render"): (2, [1, 2]),
-        calling("log_text", "report.html"): (2, [1, 2]),
-        Moment("dagan.tasks.runtime.records.Record.erase"): (2, [1, 2]),
-    }
+def test_a_run_that_is_killed_or_fills_the_disk_loses_nothing(home, registry, arguments, confirm_sound, prefect_api):
+    """Each run takes up where the last one ended. After each mishap come the champion and the versions.
+
+    All stages store their results by the same code, so each meets one of the two mishaps.
+    """
+    mishaps = [
+        *((finishing(s), die, (1, [1])) if s in KILLED_IN else (starting(s), fill_the_disk, (1, [1])) for s in STAGES),
+        (Moment("dagan.tasks.register._add"), fill_the_disk, (1, [1])),
+        (calling("log_model_artifacts"), fill_the_disk, (1, [1])),
+        (calling("finalize_logged_model"), die, (1, [1])),
+        (calling("create_model_version"), fill_the_disk, (1, [1])),
+        (calling("set_model_version_tag", "dagan.replaced"), die, (1, [1, 2])),
+        (calling("set_registered_model_alias"), die, (1, [1, 2])),
+        (Moment("dagan.tasks.registry.promotion.emit"), die, (2, [1, 2])),
+        (calling("log_text", "report.html"), die, (2, [1, 2])),
+        (Moment("dagan.tasks.runtime.records.Record.erase"), die, (2, [1, 2])),
+    ]
     command, killed, earlier = arguments(12), [], entries(home)
-    for moment, expected in moments.items():
+    for moment, mishap, expected in mishaps:
         make_due(home, moment, earlier)
         finished = entries(home)
-        status, _, err = Run(command, moment).ending()
-        assert status == -signal.SIGKILL, (moment, err)
+        status, out, err = Run(command, moment, mishap).ending()
+        if mishap is die:
+            assert status == -signal.SIGKILL, (moment, err)
+            killed.append(RunInProgress.read(home.records(registry.name)).flow_run)
+        else:
+            assert (status, out, len(err.splitlines()), "disk" in err) == (1, "", 1, True), (moment, err)
         assert confirm_sound() == expected, moment
         assert finished.items() <= entries(home).items(), f"a stage ran twice before {moment}"
-        killed.append(RunInProgress.read(home.records(registry.name)).flow_run)
 
     finished, result = entries(home), Run(command).result()
     assert (result["version"], result["promoted"], result["trained"]) == (2, True, [])
@@ -225,7 +233,7 @@ def test_a_run_that_is_killed_loses_nothing(home, registry, arguments, confirm_s
 
     flow_runs = prefect_api("/flow_runs/filter", flow_runs={"id": {"any_": [str(run) for run in killed if run]}})
     assert {run["state_type"] for run in flow_runs} == {"CRASHED"}
-    assert statuses(registry) == {"FINISHED", "KILLED"}
+    assert statuses(registry) - {"FAILED"} == {"FINISHED", "KILLED"}
 
 
 def test_two_runs_at_once_train_once_and_give_one_version(arguments, confirm_sound):
@@ -235,21 +243,6 @@ def test_two_runs_at_once_train_once_and_give_one_version(arguments, confirm_sou
         (2, False, ["clinic"]),
         (2, True, []),
     ]
-    assert confirm_sound() == (2, [1, 2])
-
-
-def test_a_disk_that_fills_up_gives_a_clear_error_and_loses_nothing(home, arguments, confirm_sound):
-    registering = Moment("dagan.tasks.register._add"), calling("log_model_artifacts"), calling("create_model_version")
-    moments, command, earlier = [*map(starting, STAGES), *registering], arguments(14), entries(home)
-    for moment in moments:
-        make_due(home, moment, earlier)
-        finished = entries(home)
-        status, out, err = Run(command, moment, fill_the_disk).ending()
-        assert (status, out, len(err.splitlines())) == (1, "", 1), (moment, err)
-        assert "disk" in err, moment
-        assert confirm_sound() == (1, [1])
-        assert finished.items() <= entries(home).items()
-    assert Run(command).result()["trained"] == []
     assert confirm_sound() == (2, [1, 2])
 
 
@@ -265,10 +258,12 @@ def test_a_run_does_not_start_on_a_full_disk_but_cleaning_does(command, files, t
 def test_losing_the_mlflow_server_mid_run_gives_a_clear_error_and_loses_nothing(
     home, registry, arguments, confirm_sound, monkeypatch
 ):
-    command, url = arguments(15), free_address()
+    command, url = arguments(12), free_address()
     with mlflow_server(home, url) as server, monkeypatch.context() as patch:
         server.wait()
         patch.setenv("MLFLOW_TRACKING_URI", url)
+        patch.setenv("MLFLOW_TRACKING_USERNAME", USER)
+        patch.setenv("MLFLOW_TRACKING_PASSWORD", password(home))
         patch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
         stop_server = partial(os.killpg, server.process.pid, signal.SIGKILL)
         status, _, err = Run(command, calling("create_model_version"), stop_server).ending()

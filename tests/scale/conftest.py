@@ -72,13 +72,16 @@ def background():
 
 
 @pytest.fixture(scope="module")
-def environment():
+def environment(tmp_path_factory):
     """Changes the environment for a module, starting from that of a user who has configured nothing."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("AWS_", "FSSPEC_", "DASK_", "DAGAN_", "PREFECT_API", "MLFLOW_TRACKING")):
+            if name.startswith(
+                ("AWS_", "FSSPEC_", "DASK_", "DAGAN_", "PREFECT_API", "MLFLOW_TRACKING", "MLFLOW_REGISTRY")
+            ):
                 patch.delenv(name)
         patch.setenv("no_proxy", LOOPBACK)
+        patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
         yield patch
 
 

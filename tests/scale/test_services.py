@@ -2,27 +2,32 @@
 
 import json
 import os
+import signal
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
+from unittest import mock
 
 import httpx
 import mlflow
+import psutil
 import pytest
-from prefect.settings import temporary_settings
+from prefect.context import refresh_global_settings_context
 
 from dagan.cli import app
 from dagan.cli.failures import exit_statuses
-from dagan.deployments.servers import free_address
+from dagan.deployments.servers import answers, free_address
+from dagan.deployments.session import flush_to_server, join_running_server
 from dagan.flows.retrain import profile_targets, retrain
 from dagan.flows.watch import CHECKED, RETRAINED, watch_inbox
 from dagan.tasks.cache.eviction import clean
 from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.runtime.errors import ServiceError
 from dagan.tasks.runtime.home import Home
-from dagan.tasks.runtime.serving import Serving
+from dagan.tasks.runtime.serving import USER, Serving, password
 from dagan.tasks.status import status_of
 from dagan_core.synthetic.simulation import simulate_hospitals
 
@@ -46,9 +51,11 @@ dask = "{dask}"
 class Service:
     home: Home
     urls: Serving
+    process: subprocess.Popen
 
     def post(self, path, **body):
-        return httpx.post(f"{self.urls.prefect_url}/api{path}", json=body, timeout=60).raise_for_status().json()
+        url, login = f"{self.urls.prefect_url}/api{path}", (USER, password(self.home))
+        return httpx.post(url, json=body, auth=login, timeout=60).raise_for_status().json()
 
 
 def upload(s3, batch, rows):
@@ -65,10 +72,14 @@ def service(environment, postgres, s3, cluster, background, tmp_path_factory):
     environment.setenv("MLFLOW_TRACKING_URI", f"postgresql://{postgres.address('mlflow')}")
     database = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": f"postgresql+asyncpg://{postgres.address('prefect')}"}
     command, log = [sys.executable, "-um", "dagan.cli", "serve", "--port=0", "--mlflow-port=0"], folder / "log"
-    with background(command, log, lambda: "Watching" in log.read_text(), env=os.environ | database):
-        urls = Serving.current(Workspace.open().home)
-        with temporary_settings({"api.url": f"{urls.prefect_url}/api"}):
-            yield Service(Workspace.open().home, urls)
+    with background(command, log, lambda: "Watching" in log.read_text(), env=os.environ | database) as process:
+        home = Workspace.open().home
+        with mock.patch.dict(os.environ):
+            assert join_running_server(home)
+            yield Service(home, Serving.current(home), process)
+            # Logs that are still waiting would be sent at exit, to a server that is gone.
+            flush_to_server()
+        refresh_global_settings_context()
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +108,8 @@ def configure(service, cluster, tmp_path, monkeypatch):
 
 def test_batches_on_s3_become_a_champion_that_a_consumer_loads_over_http(service, first_check, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", service.urls.mlflow_url)
+    monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", USER)
+    monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", password(service.home))
     rows = HOSPITALS.tests["walk_in_clinic"]
     predictions = mlflow.pyfunc.load_model("models:/heart_disease@champion").predict(rows).prediction
     assert (predictions == rows.heart_disease).mean() > 0.65
@@ -197,3 +210,13 @@ def test_the_other_worker_takes_over_from_one_that_is_killed(first_check, s3, cl
         result = run.result()
     assert (result.version, len(result.targets)) == (2, 3)
     assert len(cluster.tasks_done()) == 1
+
+
+def test_sigterm_stops_the_service_and_all_that_it_started(service):
+    flush_to_server()
+    family = psutil.Process(service.process.pid).children()
+    service.process.send_signal(signal.SIGTERM)
+    assert service.process.wait(60) == 0
+    assert len(family) == 3
+    assert not any(process.is_running() for process in family)
+    assert not answers(f"{service.urls.prefect_url}/api/health")
