@@ -8,35 +8,34 @@ from dagan_core.fitting.nb_svm import fit_class_scores
 from dagan_core.scoring.calendar_parts import repeating_parts
 from dagan_core.scoring.encoding import Encoding, encode_cells
 from dagan_core.scoring.ngrams import Ngrams
+from dagan_core.scoring.privacy import fewest_people
 from dagan_core.scoring.schema import Schema
 from dagan_core.scoring.text_scores import FOLDS, TextScores, fold_of
+from dagan_core.splits import NO_KEY
 
 MOST_NGRAMS, MOST_SCORES, MOST_TEXTS = 40_000, 20, 100_000  # memory limits, for each text column
 
 
-def needs_fitting(schema: Schema) -> bool:
-    """Whether `fit_encoding` has anything to learn from rows. Choosing them takes seconds in a large table."""
-    return any(column.kind in ("date", "text") for column in schema.columns)
-
-
-def fit_encoding(schema: Schema, rows: pd.DataFrame, labels: np.ndarray) -> Encoding:
-    """Fit on coerced `rows` whose `labels` may be learned from."""
+def fit_encoding(
+    schema: Schema, rows: pd.DataFrame, labels: np.ndarray, training: np.ndarray, groups: np.ndarray | None
+) -> Encoding:
+    """Fit on the coerced `rows` that `training` marks. Rows with one hash in `groups` are one person's."""
     assert schema.label is not None
     calendar, texts = {}, {}
     for column in schema.columns:
-        observed = rows[column.name].notna().to_numpy()
+        cells = rows[column.name]
         if column.kind == "date":
-            calendar[column.name] = repeating_parts(encode_cells(column, rows[column.name]))
-        elif column.kind == "text" and observed.any():
-            chosen = np.flatnonzero(observed)[:: int(observed.sum()) // MOST_TEXTS + 1]
-            cells = rows[column.name].iloc[chosen].tolist()
-            texts[column.name] = _fit_text_scores(cells, labels[chosen], len(schema.label.classes))
+            calendar[column.name] = repeating_parts(encode_cells(column, cells[training]))
+        elif column.kind == "text" and len(observed := np.flatnonzero(training & cells.notna())):
+            chosen = observed[:: len(observed) // MOST_TEXTS + 1]
+            people = chosen if groups is None else np.where(groups[chosen] == NO_KEY, chosen, groups[chosen])
+            classes = len(schema.label.classes)
+            texts[column.name] = _fit_text_scores(cells.iloc[chosen].tolist(), labels[chosen], people, classes)
     return Encoding(schema, calendar, texts)
 
 
-def _fit_text_scores(texts: list[str], labels: np.ndarray, classes: int) -> TextScores:
-    # A word of a single row, such as a name, is not kept in a model that is handed on.
-    ngrams = Ngrams.fit(texts, "words", MOST_NGRAMS, fewest_texts=2)
+def _fit_text_scores(texts: list[str], labels: np.ndarray, people: np.ndarray, classes: int) -> TextScores:
+    ngrams = Ngrams.fit(texts, "words", MOST_NGRAMS, fewest_people(len(np.unique(people))), people.tolist())
     features = sparse.csr_array(tuple(ngrams.encode(texts)), shape=(len(texts), len(ngrams.vocabulary)))
     folds = fold_of(texts)
     weights = np.stack([fit_class_scores(features[folds != f], labels[folds != f], classes) for f in range(FOLDS)])

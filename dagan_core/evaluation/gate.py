@@ -19,7 +19,7 @@ def decide(evaluation: Evaluation, settings: GateSettings) -> Decision:
 
 def _weigh(evaluation: Evaluation, settings: GateSettings) -> tuple[Outcome, str]:
     if evaluation.champion_fault is not None:
-        return "inconclusive", (
+        return "held", (
             f"The champion cannot score these rows ({evaluation.champion_fault.rstrip('.')}), so the two cannot be "
             "compared. If the table was meant to change, promote this version with `dagan promote`."
         )

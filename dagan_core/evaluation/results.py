@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-Outcome = Literal["first", "better", "worse", "inconclusive"]
+Outcome = Literal["first", "better", "worse", "inconclusive", "held"]
 
 
 class Estimate(BaseModel):

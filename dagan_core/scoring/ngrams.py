@@ -1,8 +1,8 @@
 """Free text as the words, pairs of words or runs of letters that it holds."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -52,14 +52,22 @@ class Ngrams:
     vocabulary: list[str]
 
     @classmethod
-    def fit(cls, texts: Iterable[str], unit: Unit, most: int, fewest_texts: int = 1) -> Self:
-        """Keep the n-grams that are in at least `fewest_texts` texts, raising that bar until `most` are left."""
+    def fit(
+        cls, texts: Iterable[str], unit: Unit, most: int, fewest: int = 1, people: Iterable[Hashable] | None = None
+    ) -> Self:
+        """Keep the n-grams that at least `fewest` people have, raising that bar until `most` are left.
+
+        `people` says whose each text is. Without it, every text is another person's.
+        """
+        written = defaultdict(list)
+        for person, text in enumerate(texts) if people is None else zip(people, texts, strict=True):
+            written[person].append(text)
         counts: Counter[str] = Counter()
-        for text in texts:
-            counts.update(find_ngrams(text, unit))
+        for own in written.values():
+            counts.update(set().union(*(find_ngrams(text, unit) for text in own)))
         if len(counts) > most:
-            fewest_texts = max(fewest_texts, sorted(counts.values())[-most - 1] + 1)
-        return cls(unit, sorted(ngram for ngram, count in counts.items() if count >= fewest_texts))
+            fewest = max(fewest, sorted(counts.values())[-most - 1] + 1)
+        return cls(unit, sorted(ngram for ngram, count in counts.items() if count >= fewest))
 
     @cached_property
     def _places(self) -> dict[str, int]:

@@ -4,8 +4,9 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from dagan.tasks.registry.client import has_registry
 from dagan.tasks.registry.packaging import STORED_MODEL
 from dagan.tasks.registry.registry import Registry
 from dagan.tasks.runtime.digests import digest_of
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dagan.tasks.registry.user_model import UserModel
+    from dagan_core.evaluation.lineage import Lineage
     from dagan_core.scoring.model import Model
 
 
@@ -37,12 +39,30 @@ class RegisteredVersion:
         """`sample` gives a few rows, from whose scores a user's model shows its classes."""
         return Registry(self.home, self.name).load(self.version, lambda folder: _load(folder, sample))
 
+    def lineage(self) -> "Lineage | None":
+        """What the version learnt from. That of a user's own model is not known."""
+        return Registry(self.home, self.name).load(self.version, _lineage)
+
+
+def champions_rule(home: Home, name: str) -> dict[str, Any] | None:
+    """The `SplitRule` of the champion, if there is one and its rule is known."""
+    if not has_registry(home) or (champion := (registry := Registry(home, name)).get_alias("champion")) is None:
+        return None
+    lineage = registry.load(champion, _lineage)
+    return lineage.model_dump(mode="json")["rule"] if lineage else None
+
 
 def champion_of(registry: Registry) -> RegisteredVersion:
     champion = registry.get_alias("champion")
     if champion is None:
         raise InputError(f'The model "{registry.name}" has no champion. `dagan promote` gives it one.')
     return RegisteredVersion.of(registry, champion)
+
+
+def _lineage(folder: Path) -> "Lineage | None":
+    from dagan_core.evaluation.lineage import Lineage
+
+    return Lineage.load(folder / STORED_MODEL) if (folder / STORED_MODEL / "model.json").is_file() else None
 
 
 def _load(folder: Path, sample: Callable[[], "pd.DataFrame"]) -> "Model | UserModel":

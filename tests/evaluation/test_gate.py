@@ -180,6 +180,6 @@ class CannotTakeGaps(Logistic):
 @pytest.mark.parametrize("champion", [OfAnotherTable(), CannotTakeGaps(), Logistic(classes=("cat", "dog"))])
 def test_a_champion_that_cannot_be_scored_stays_until_a_person_decides(champion):
     decision = decide(run(Logistic(), champion), GateSettings())
-    assert (decision.promoted, decision.outcome) == (False, "inconclusive")
+    assert (decision.promoted, decision.outcome) == (False, "held")
     assert "dagan promote" in decision.reason
     assert "Ada" not in decision.reason
