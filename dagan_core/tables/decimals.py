@@ -9,7 +9,7 @@ from dagan_core.scoring.parsing.cells import MARKERS, cell_text, quote
 from dagan_core.scoring.parsing.numerals import COMMA_DECIMAL, EITHER_MARK, POINT_DECIMAL, split_numeral
 from dagan_core.tables.settings import TableSettings
 
-_SAMPLE = 500
+_SAMPLE, _FIRST_COLUMNS = 500, 10
 _GROUP_MARK = "[. '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 _COMMA_NUMBER = f"([1-9][0-9]{{0,2}}({_GROUP_MARK}[0-9]{{3}})+|[0-9]+)(,[0-9]+)?|,[0-9]+"
 
@@ -20,6 +20,8 @@ def with_decimal_points(
     """Rewrite `1.234,5` as `1234.5` in the columns of numbers, if the file has decimal commas."""
     mark: str | None = None if settings.decimal == "auto" else settings.decimal
     for chunk in chunks:
+        if mark is None and separator != ";" and _starts_with_points(chunk):
+            mark = "."
         samples = _numeric_samples(chunk) if mark != "." else {}
         mark = mark or _find_mark(samples, separator)
         if mark == ",":
@@ -30,6 +32,12 @@ def with_decimal_points(
                     rewritten = cells.str.replace(".", "").str.replace(",", ".")
                     chunk[name] = cells.mask(_matches(cells, _COMMA_NUMBER), rewritten)
         yield chunk
+
+
+def _starts_with_points(chunk: pd.DataFrame) -> bool:
+    """Whether the first columns prove decimal points, which spares a wide table a search of all the others."""
+    samples = _numeric_samples(chunk.iloc[:_SAMPLE, :_FIRST_COLUMNS])
+    return any(_matches(sample, POINT_DECIMAL).any() for sample in samples.values())
 
 
 def _matches(cells: pd.Series, digits: str) -> pd.Series:

@@ -49,6 +49,11 @@ def find_header(rows: Rows, settings: TableSettings, left_out: list[str]) -> Hea
     if settings.header == "absent" and not settings.header_row:
         # A record that has little but its first number would pass for a title.
         start = next((index for index, row in enumerate(rows[:start]) if columns.fit(row)), start)
+        if title := next((row for row in rows[:start] if _texts(row) and not _texts(row)[0].startswith("# ")), None):
+            raise InputError(
+                f"{_shown(title)} could be a title or a record with many gaps. "
+                "Give the setting header_row, as the row of the first record."
+            )
     if any(map(_texts, rows[:start])):
         left_out.append("rows above the header")
     top, second = rows[start], rows[under[0]] if under else []
@@ -103,6 +108,7 @@ class _Columns:
 
     def __init__(self, rows: Rows, settings: TableSettings) -> None:
         own = [*settings.missing, *(marker for markers in settings.missing_by_column.values() for marker in markers)]
+        self.rows = rows
         self._markers = MARKERS | {"inf", "-inf"} | {marker.lower() for marker in own}
         self.values: Callable[[int], list[str]] = cache(
             lambda position: [text for row in rows if position < len(row) and (text := self.value(row[position]))]
@@ -163,12 +169,19 @@ def _is_annotation(second: Sequence[Any], columns: _Columns) -> bool:
     """Whether a row without numbers says too much in the columns of numbers to be a record with a stray word."""
     texts = columns.of(second)
     words = [text for p, text in texts.items() if columns.holds_numbers(p) and text not in columns.values(p)]
+    if not texts and _has_dash(second):
+        # A dash says that a column has no unit, unless this table writes its gaps so.
+        return not any(map(_has_dash, columns.rows)) and any(map(columns.holds_numbers, range(len(second))))
     if not words or len(second) < 2:
         return False
     if any(map(_UNIT.fullmatch, words)):
         return True
     in_its_column = any(text in columns.values(position) for position, text in texts.items())
     return not in_its_column and (len(words) > 1 or len(words) == len(texts))
+
+
+def _has_dash(row: Sequence[Any]) -> bool:
+    return any(not text.strip("-\N{EN DASH}\N{EM DASH}") for text in _texts(row))
 
 
 def _joined(top: Sequence[Any], second: Sequence[Any]) -> list[str]:
@@ -186,6 +199,8 @@ def _numbered(rows: Rows, columns: _Columns) -> dict[int, str]:
     if not columns.fit(rows[0]) and any(map(columns.holds_numbers, words)):
         raise InputError(f'the setting header is "absent", but its first row, {_shown(rows[0])}, looks like a header.')
     width = max(max((p + 1 for p, cell in enumerate(row) if cell_text(cell)), default=0) for row in rows[:SAMPLE_ROWS])
+    if not width:
+        raise InputError("the table has no rows.")
     refuse_width(width)
     return {position: f"column_{position + 1}" for position in range(width)}
 

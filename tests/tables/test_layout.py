@@ -72,6 +72,15 @@ def test_without_a_header_the_first_record_is_not_lost(read, rows):
     assert read(rows, header="absent") == ([f"column_{n + 1}" for n in range(len(rows[0]))], as_text(rows))
 
 
+def test_without_a_header_a_title_must_be_told_from_a_record(read):
+    rows = [["Patients", "", ""], *RECORDS]
+    with pytest.raises(InputError, match="title or a record"):
+        read(rows, header="absent")
+    assert read(rows, header="absent", header_row=2)[1] == RECORDS
+    with pytest.raises(InputError, match="rows"):
+        read([*rows, ["", "", ""]], header="absent", header_row=10)
+
+
 def test_a_header_is_not_made_a_record(read):
     with pytest.raises(InputError, match="looks like a header"):
         read([NAMES, *RECORDS], header="absent")
@@ -87,6 +96,7 @@ def test_a_header_is_not_made_a_record(read):
         [["fever", "cough"], ["fever", ""], ["fever", "cough"], ["", "cough"], ["fever", "cough"]],
         [NAMES, ["unknown", "", "A"], *RECORDS],
         [NAMES, ["NA", "?", ""], *RECORDS],
+        [NAMES, ["-", "-", ""], *RECORDS, ["-", "5", "A"]],
         [NAMES, ["<18", "1e-05", "C"], *RECORDS],
         [NAMES, *RECORDS, ["41", "", ""], ["NA", "", ""], ["", "", "C"]],
         [
@@ -96,13 +106,26 @@ def test_a_header_is_not_made_a_record(read):
             ["Printed top", "", ""],
         ],
     ],
-    ids=["counted", "years", "wavelengths", "ticks", "stray word", "markers", "limits", "sparse end", "text end"],
+    ids=[
+        "counted",
+        "years",
+        "wavelengths",
+        "ticks",
+        "stray word",
+        "markers",
+        "dashes",
+        "limits",
+        "sparse end",
+        "text end",
+    ],
 )
 def test_an_unusual_but_clean_table_is_read_whole(read, rows):
     assert read(rows) == (rows[0], as_text(rows[1:]))
 
 
-@pytest.mark.parametrize("units", [["-", "$", ""], ["years", "(EUR)", "code"], ["Alter", "Kosten", "Station"]])
+@pytest.mark.parametrize(
+    "units", [["-", "$", ""], ["-", "-", ""], ["years", "(EUR)", "code"], ["Alter", "Kosten", "Station"]]
+)
 def test_a_row_of_units_is_not_a_record(read, units):
     with pytest.raises(InputError, match=r"looks like units.*second_row"):
         read([NAMES, units, *RECORDS])
