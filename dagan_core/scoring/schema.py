@@ -143,7 +143,7 @@ class Schema:
                 reading = column.read_absent(len(frame))
             else:
                 reading = column.read(frame.iloc[:, position]) if few is None else column.read_cells(few[position])
-                if reading.unreadable.any():
+                if np.count_nonzero(reading.unreadable):
                     raise InputError(column.complaint(frame.iloc[:, position], reading.unreadable))
             readings.append(reading)
         return readings

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ _CAPITALISED = r"[A-Z][^ 0-9]+( [A-Z][^ 0-9]*){1,2}"
 # The limits below were set so that no public table of the benchmarks gets a false group.
 _FEWEST_NAMED, _FEWEST_UNNAMED = 10, 30  # different values
 _MOST_ROWS_EACH = 25
-_MOST_TRIED = 20
+_MOST_TRIED = 10
 _COMPARED_KEYS, _COMPARED_COLUMNS = 500, 40
 
 
@@ -28,6 +29,12 @@ _COMPARED_KEYS, _COMPARED_COLUMNS = 500, 40
 class _Candidate:
     column: Column
     cells: pd.Series
+
+    @cached_property
+    def values(self) -> int:
+        """How many different cells there are, or 0 if none repeats."""
+        codes, values = distinct(self.cells)
+        return len(values) if len(values) < (codes >= 0).sum() else 0
 
     @cached_property
     def keys(self) -> pd.Series:
@@ -42,11 +49,12 @@ class _Candidate:
 
     @cached_property
     def named_for_people(self) -> bool:
-        if not column_names.names_people(self.column.name) and self.column.kind == "number":
+        named = column_names.names_people(self.column.name)
+        if not (named or (self.column.kind != "number" and "@" in str(self.cells.dropna().head(9).tolist()))):
             return False
         if len(self.counts) < min(_FEWEST_NAMED, max(3, self.counts.sum() / 4)):
             return False
-        if not column_names.names_people(self.column.name):
+        if not named:
             return self.spelt_as(_EMAIL)
         if " " in words(self.column.name) or self.spelt_as(f"{_CODE}|{_EMAIL}"):
             return True
@@ -64,22 +72,24 @@ class _Candidate:
 
 def find_keys(columns: list[Column], table: Mapping[str, pd.Series], label: str | None) -> list[str]:
     """The `columns` of the raw `table` that repeat and name people, the likeliest first."""
-    possible = [_Candidate(column, table[column.name]) for column in columns if _may_be_a_key(column, table)]
-    repeating = [each for each in possible if len(each.counts) and each.counts.iloc[0] > 1]
-    repeating.sort(key=lambda each: -len(each.counts))
+    candidates = [_Candidate(column, table[column.name]) for column in columns if _may_be_a_key(column, table)]
+    candidates = sorted((each for each in candidates if each.values), key=lambda each: -each.values)
     # Whatever a person keeps between visits, such as an income, behaves like a key. So a name outranks behaviour.
-    if named := [each.column.name for each in repeating if each.named_for_people]:
+    if named := [each.column.name for each in candidates if each.named_for_people]:
         return named
-    unnamed = [each for each in repeating if each.thinly_spread and not _is_named_otherwise(each.column.name)]
+    unnamed = [each for each in candidates if not _is_named_otherwise(each.column.name)]
     unnamed.sort(key=lambda each: (not column_names.names_a_key(each.column.name), each.column.kind == "number"))
-    found = (each.column.name for each in unnamed[:_MOST_TRIED] if _behaves_as_a_key(each, table, label))
-    return [name] if (name := next(found, None)) is not None else []
+    tried = [each for each in unnamed if each.values >= _FEWEST_UNNAMED][:_MOST_TRIED]
+    found = (each.column.name for each in tried if each.thinly_spread and _behaves_as_a_key(each, table, label))
+    return list(islice(found, 1))
 
 
 def repeats_only_in_copies(column: Column, table: Mapping[str, pd.Series]) -> bool:
     """Whether rows that share a value of the column are the same in every other, as when a file is appended twice."""
     keys = read_keys(column, table[column.name]).reset_index(drop=True)
     rows = keys.index[keys.duplicated(keep=False) & keys.notna()]
+    if rows.empty:
+        return True
     others = (pd.Series(distinct(cells.iloc[rows])[0], rows) for name, cells in table.items() if name != column.name)
     return all((codes.groupby(keys[rows]).nunique() == 1).all() for codes in others)
 
@@ -89,12 +99,23 @@ def _may_be_a_key(column: Column, table: Mapping[str, pd.Series]) -> bool:
     name, cells = column.name, table[column.name]
     if column.kind not in ("category", "text") and (not column.integer or column.style.clock):
         return False
-    if column_names.names_people(name):
+    if column.kind != "number" or column_names.names_people(name):
         return True
-    if column.kind == "number" and _is_named_otherwise(name):
+    return not _is_named_otherwise(name) and (column_names.names_a_key(name) or _is_even(column, cells))
+
+
+def _is_even(column: Column, cells: pd.Series) -> bool:
+    """Keys are counted off or drawn at random, so they cover their range evenly. Amounts bunch, and are often round."""
+    numbers = column.read(cells).values
+    numbers = np.sort(numbers[~np.isnan(numbers)])
+    values = np.count_nonzero(np.diff(numbers)) + 1
+    if values < max(_FEWEST_UNNAMED, len(numbers) / _MOST_ROWS_EACH) or numbers[0] < 0:
         return False
-    values = len(distinct(cells)[1])
-    return values >= (max(_FEWEST_UNNAMED, cells.count() / _MOST_ROWS_EACH) if column.kind == "number" else 3)
+    # Ages are even too, but they neither start at 1 nor run to hundreds.
+    if (numbers[0] > 10 and numbers[-1] < 200) or (numbers % 5 == 0).mean() > 0.5:
+        return False
+    uneven = np.abs((numbers - numbers[0]) / np.ptp(numbers) - np.linspace(0, 1, len(numbers))).max()
+    return bool(uneven <= 0.03 + 1.2 / np.sqrt(values))
 
 
 def _is_named_otherwise(name: str) -> bool:
@@ -105,28 +126,21 @@ def _behaves_as_a_key(candidate: _Candidate, table: Mapping[str, pd.Series], lab
     name, counts = candidate.column.name, candidate.counts
     if column_names.names_a_key(name):
         return candidate.column.kind != "text"
-    if candidate.column.kind != "number":
-        if candidate.spelt_as(_CAPITALISED):
-            return _rows_are_alike(candidate, table, label)
-        # Serial codes that seldom come more than a few times teach a model nothing but who is who.
-        stems = counts.index.str.replace("[0-9]", "", regex=True)
-        serial = stems.nunique() == 1 or counts.index.str.len().min() >= 8
-        return candidate.spelt_as(_CODE) and (
-            (serial and counts.mean() <= 4) or _rows_are_alike(candidate, table, label)
-        )
-    numbers = np.sort(candidate.column.read(candidate.cells).values)[: counts.sum()]
-    # Keys are counted off or drawn at random, so they cover their range evenly. Amounts bunch, and are often round.
-    uneven = np.abs((numbers - numbers[0]) / np.ptp(numbers) - np.linspace(0, 1, len(numbers))).max()
-    if uneven > 0.03 + 1.2 / np.sqrt(len(counts)) or numbers[0] < 0 or (numbers % 5 == 0).mean() > 0.5:
+    if candidate.column.kind == "number" or candidate.spelt_as(_CAPITALISED):
+        return _rows_are_alike(candidate, table, label)
+    if not candidate.spelt_as(_CODE):
         return False
-    return bool(numbers[0] <= 10 or numbers[-1] >= 200) and _rows_are_alike(candidate, table, label)
+    # Serial codes that seldom come more than a few times teach a model nothing but who is who.
+    serial = counts.index.str.replace("[0-9]", "", regex=True).nunique() == 1 or counts.index.str.len().min() >= 8
+    return (serial and counts.mean() <= 4) or _rows_are_alike(candidate, table, label)
 
 
 def _rows_are_alike(candidate: _Candidate, table: Mapping[str, pd.Series], label: str | None) -> bool:
     """Whether rows with one key are far more alike than rows with neighbouring keys. A measurement's are not."""
     keys, counts = candidate.keys, candidate.counts
-    in_order = sorted(counts.index[counts > 1], key=lambda key: (len(key), key))[:_COMPARED_KEYS]
-    place = pd.Series(pd.Index(in_order).get_indexer(keys))
+    repeated = counts.index[counts > 1].sort_values()
+    in_order = repeated[np.argsort(repeated.str.len(), kind="stable")[:_COMPARED_KEYS]]
+    place = pd.Series(in_order.get_indexer(keys))
     place = place[place >= 0]
     names = [name for name in table if name not in (candidate.column.name, label)][:_COMPARED_COLUMNS]
     rows = pd.DataFrame({name: _comparable(table[name].iloc[place.index]) for name in [*names, label] if name})

@@ -69,7 +69,7 @@ def infer_schema(frame: pd.DataFrame, label: str | None = None, settings: TableS
         )
     person = roles.group or roles.id
     people = None if person is None else number_keys(read_keys(drafts[person], cells[person]))
-    if people is not None and len(np.unique(people)) == len(people):
+    if people is not None and len(pd.unique(people)) == len(people):
         people = None
 
     columns = []
@@ -108,7 +108,8 @@ def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[C
     if kind in (None, "number") and (plain := _plain_numbers(cells)) is not None:
         column = number_column(draft, plain, [])
         if column.bounds or kind:
-            written = count_texts(cells[plain.isna().to_numpy() & cells.notna().to_numpy()]).index
+            marked = plain.isna().to_numpy() & cells.notna().to_numpy()
+            written = count_texts(cells[marked]).index if marked.any() else ()
             return column, not kind and is_counter(column, plain), set(written)
 
     counts = count_texts(cells)

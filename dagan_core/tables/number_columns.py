@@ -78,8 +78,8 @@ def holds_codes(column: Column, cells: pd.Series) -> bool:
     if column.binary or column.style.prefix or column.style.suffix:
         return False
     if names_codes(column.name):
-        # Diagnoses such as 250.83 have decimals, but they repeat.
-        return column.integer or 2 * cells.nunique() < cells.count()
+        # Some diagnoses, such as 250.83, have decimals.
+        return column.integer or bool(column.bounds and (_observed(column, cells) % 1 == 0).mean() > 0.5)
     if not column.integer or names_a_measurement(column.name) or column.bounds[1] < 10_000:
         return False
     numbers = _observed(column, cells)
