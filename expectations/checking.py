@@ -87,8 +87,8 @@ def _read(column: Column, cells: pd.Series | None, rows: int) -> tuple[Reading, 
         return column.read_absent(rows), None
     reading = column.read(cells)
     if column.kind == "number" and (chosen := column.is_sentinel(reading.values)).any():
-        codes = " and ".join(f"{value:.15g}" for value in np.unique(reading.values[chosen])[:5])
-        what = f"holds {codes}, far outside the source's range,"
+        found = " and ".join(f"{value:.15g}" for value in np.unique(reading.values[chosen])[:5])
+        what = f"holds {found}, far outside the source's range,"
         return reading, about_cells(column.name, cells, chosen, what, "They are read as gaps, in predictions too.")
     if column.kind == "category" and (gaps := np.flatnonzero((reading.values < 0) & cells.notna().to_numpy())).size:
         codes, values = distinct(cells.iloc[gaps])
@@ -97,7 +97,7 @@ def _read(column: Column, cells: pd.Series | None, rows: int) -> tuple[Reading, 
         chosen[gaps] = np.array([*map(bool, texts), False])[codes]
         if chosen.any():
             markers = " and ".join(sorted({quote(texts[code]) for code in np.unique(codes[chosen[gaps]])})[:5])
-            advice = "The source has no such value, so they are read as missing."
+            advice = "That is no value in the source, so they are read as missing."
             return reading, about_cells(column.name, cells, chosen, f"holds {markers}", advice)
     return reading, None
 

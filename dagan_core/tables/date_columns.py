@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import Counter
 from dataclasses import replace
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from dagan_core.scoring.parsing.dates import (
     parse_date,
     parse_digits,
     shown_orders,
+    utc_offset,
     zone_of,
 )
 from dagan_core.scoring.privacy import FEWEST_PEOPLE, round_range
@@ -53,7 +55,8 @@ def date_column(draft: Column, cells: pd.Series, texts: list[str]) -> Column:
     matches = [match for text in texts[:: len(texts) // _SAMPLE + 1] if (match := match_date(text))]
     template, months = learn_template(matches, order)
     short_years = [int(match["year"]) for match in matches if len(match["year"]) == 2]
-    style = DateStyle(_last_year(draft.name, short_years), _zone(cells, matches), template=template, months=months)
+    zone = _zone_name(own) if (own := zone_of(cells)) else _written_zone(matches, order)
+    style = DateStyle(_last_year(draft.name, short_years), zone, template=template, months=months)
     pattern = _pattern(shown[order] if order in shown else next(iter(texts), ""), order)
     column = replace(draft, kind="date", date_order=order, date_format=pattern, date_style=style)
     return _measured(column, cells, knows_century=bool(short_years))
@@ -61,8 +64,7 @@ def date_column(draft: Column, cells: pd.Series, texts: list[str]) -> Column:
 
 def digit_date_column(draft: Column, cells: pd.Series, told: bool) -> Column | None:
     """A column of dates that are whole numbers, such as 20220531, or None. `told` that it holds dates."""
-    first = (exact_key(text) for text in map(cell_text, cells.iloc[:20].tolist()) if text and not draft.is_gap(text))
-    if not all(_DIGITS.fullmatch(text) or _NO_DATE.fullmatch(text) for text in first):
+    if not _could_be_digits(draft, cells):
         return None
     named = told or names_dates(draft.name)
     if not named and names_a_key(draft.name):
@@ -89,6 +91,15 @@ def digit_date_column(draft: Column, cells: pd.Series, told: bool) -> Column | N
     return _measured(replace(draft, kind="date", markers=(*draft.markers, *gaps), date_style=style), cells, False)
 
 
+def _could_be_digits(draft: Column, cells: pd.Series) -> bool:
+    """A look at a few cells, which spares most columns a count of all their texts."""
+    observed = cells.dropna()
+    if cells.dtype.kind in "fiu":
+        observed = observed[observed != 0]
+    texts = (text for text in map(cell_text, observed.iloc[:20].tolist()) if text and not draft.is_gap(text))
+    return all(_DIGITS.fullmatch(key) or _NO_DATE.fullmatch(key) for key in map(exact_key, texts))
+
+
 def _is_likely(moment: dt.datetime | None) -> bool:
     return moment is not None and (1900 <= moment.year < 2100 or (moment.month, moment.year % 1000) == (12, 999))
 
@@ -103,12 +114,23 @@ def _pattern(example: str, order: DateOrder | None) -> str | None:
     return pattern if parse_date(moment.strftime(pattern), order) == moment else None
 
 
-def _zone(cells: pd.Series, matches: list[re.Match[str]]) -> str:
-    zone = zone_of(cells)
-    if zone is None:
-        offsets = Counter(match["zone"] or "" for match in matches)
-        offset = offsets.most_common(1)[0][0] if offsets else ""
-        return offset if offset[1:3] < "24" else ""
+def _written_zone(matches: list[re.Match[str]], order: DateOrder | None) -> str:
+    """The zone whose clocks show these offsets, as they change with summer time; failing that, the commonest one."""
+    offsets = Counter(match["zone"] or "" for match in matches)
+    commonest = offsets.most_common(1)[0][0] if offsets else ""
+    if len(offsets) > 1 and "" not in offsets:
+        moments = ((parse_date(match.string, order), utc_offset(match["zone"])) for match in matches)
+        shown = [
+            (moment.replace(tzinfo=dt.UTC), offset) for moment, offset in moments if moment and 1 < moment.year < 9999
+        ]
+        for name in sorted(name for name in available_timezones() if "/" in name):
+            zone = ZoneInfo(name)
+            if all(moment.astimezone(zone).utcoffset() == offset for moment, offset in shown):
+                return name
+    return commonest if commonest[1:3] < "24" else ""
+
+
+def _zone_name(zone: dt.tzinfo) -> str:
     if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
         return "" if name == "UTC" else str(name)
     offset = f"{dt.datetime(2000, 1, 1, tzinfo=zone):%z}"

@@ -43,8 +43,15 @@ def spell_date(style: DateStyle, moment: pd.Timestamp) -> str:
         fraction=f"{moment.microsecond:06}000",
         half="pm" if moment.hour >= 12 else "am",
         HALF="PM" if moment.hour >= 12 else "AM",
-        zone=style.zone,
+        zone=_offset(style, moment),
     )
+
+
+def _offset(style: DateStyle, moment: pd.Timestamp) -> str:
+    if not style.zone[:1].isalpha():
+        return style.zone
+    offset = f"{moment.to_pydatetime(warn=False).replace(tzinfo=style.tzinfo):%z}"
+    return f"{offset[:3]}:{offset[3:5]}"
 
 
 def _template(match: re.Match[str], order: DateOrder | None, unpadded: set[str]) -> str:

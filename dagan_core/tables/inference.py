@@ -128,7 +128,8 @@ def _infer_column(draft: Column, cells: pd.Series, kind: Kind | None) -> tuple[C
         return (draft if is_text else category_column(draft, counts)), False, set()
 
     if chosen == "number":
-        column = number_column(draft, cells, sample, clock)
+        limits = values.index[values.index.str.match("[<>≤≥]")].tolist()
+        column = number_column(draft, cells, [*sample, *limits[:_SAMPLE]], clock)
     elif chosen == "date":
         column = date_column(draft, cells, values.index.tolist())
     else:

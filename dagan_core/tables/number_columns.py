@@ -19,7 +19,7 @@ _FEW_VALUES = 12
 
 def number_column(draft: Column, cells: pd.Series, sample: list[str], clock: Clock | None = None) -> Column:
     """A column of numbers. `sample` holds some of its distinct texts, unless they are plain."""
-    limits = [text for text in sample if is_limit(text)]
+    limits = sorted(set(filter(is_limit, sample)))
     column = replace(draft, kind="number", style=NumberStyle(clock=clock) if clock else _style(sample))
     # Limits are not read yet, since what they mean depends on the other numbers' decimals.
     numbers = _observed(column, cells)

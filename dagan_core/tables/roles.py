@@ -1,6 +1,7 @@
 """Which columns name the rows, say whose they are, and put them in order of time."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -57,7 +58,7 @@ def find_roles(
 
 
 def time_column(column: Column) -> Column:
-    """The column, if it can put rows in order."""
+    """The column, if it can put rows in order. It is never written, so it keeps no cell's text."""
     if column.kind not in ("date", "number"):
         raise InputError(f"the time column {quote(column.name)} must hold dates or numbers, and it is a {column.kind}.")
-    return column
+    return replace(column, style=replace(column.style, limits=()))

@@ -104,8 +104,11 @@ def _numbers_like(column: Column, cells: pd.Series, held: str, values: pd.Series
 
 def _dates_like(column: Column, cells: pd.Series, held: str, values: pd.Series) -> pd.Series:
     style = column.date_style
-    if style.digits and (held in _NUMERIC or (held == "empty" and cells.dtype.kind != "M")):
+    untyped = held == "empty" and cells.dtype.kind != "M" and not isinstance(cells.dtype, pd.PeriodDtype)
+    if style.digits and (held in _NUMERIC or untyped):
         return pd.to_numeric(spell(column, values))
+    if style.template and untyped:
+        return spell(column, values)
     if held == "date":
         return values.dt.date
     if isinstance(cells.dtype, pd.PeriodDtype):

@@ -141,6 +141,8 @@ WRITTEN = {
     "periods": DAYS.dt.to_period("M"),
     "whole dates": DAYS.dt.strftime("%Y%m%d").astype("Int64"),
     "zoned": DAYS.dt.tz_localize("Europe/Berlin"),
+    "zoned as text": DAYS.shift(-30).dropna().dt.tz_localize("Europe/Berlin").astype(str),
+    "zoned objects": DAYS.dt.tz_localize("America/New_York").astype(object),
     "zoned in Arrow": DAYS.dt.tz_localize("Europe/Berlin").astype("timestamp[us, tz=Europe/Berlin][pyarrow]"),
     "durations": SPANS,
     "durations in Arrow": SPANS.astype("duration[us][pyarrow]"),
@@ -165,6 +167,11 @@ def test_an_estimate_near_a_cell_is_written_as_that_cell_was(kind):
         values += pd.Timedelta(hours=5) if schema["x"].kind == "date" else 0.003
     filled = fill_cells(schema["x"], gappy, values)
     assert (filled.dtype, repr(filled.tolist())) == (cells.dtype, repr(cells.tolist()))
+
+
+def test_a_column_of_nothing_but_gaps_is_filled_in_the_sources_spelling():
+    column = stored({"x": WRITTEN["SAS"]})["x"]
+    assert fill_cells(column, pd.Series([None]), DAYS.head(1)).tolist() == ["05JAN2022"]
 
 
 def test_bands_as_labels_keep_their_type_and_order():

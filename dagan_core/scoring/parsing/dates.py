@@ -93,7 +93,7 @@ class DateStyle:
     def draw_in(self, days: np.ndarray) -> np.ndarray:
         """(rows,) `days` since 1970, with far ones at the source's ends, where they drag no scale with them."""
         far = self.is_far(days)
-        return np.where(far, days.clip(*self.ends), days) if far.any() else days
+        return np.where(far, days.clip(self.ends[0], self.ends[1]), days) if far.any() else days
 
 
 POSIX = DateStyle()
