@@ -31,6 +31,7 @@ GIVES = {
     "imputation.md": lambda ran: (
         ran.filled["color"].tolist() == ran.imputer.transform(ran.other)["color"].tolist() == ran.colors
     ),
+    "columns.md": lambda ran: [column.kind for column in ran.schema.columns] == ["number", "category"],
     "injection.md": lambda ran: ran.model.score(ran.shift.test.drop(columns="target"), ran.shift.test["target"]) > 0.9,
     "inputs.md": lambda ran: [column.kind for column in ran.schema.columns] == ["number", "category"],
     "paper.md": lambda ran: ran.model.score(ran.X, ran.y) > 0.65,
