@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from dagan_core import stages
 from dagan_core.data.datasets import Source, Target
 from dagan_core.evaluation.comparison import evaluate
+from dagan_core.learners.base_rates import BaseRates
 from dagan_core.scoring.errors import InputError
 from dagan_core.settings import Device, Effort, Method, MethodSettings, Objective, checked
 from dagan_core.tables.inference import infer_schema
@@ -61,10 +62,13 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         self.estimator = estimator
         self.table = table
 
-    def fit(self, X: Any, y: Any, targets: Mapping[str, Any] | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, targets: Mapping[str, Any] | None = None, *, base_rates: BaseRates | None = None
+    ) -> Self:
         """Fit on raw rows `X` and labels `y`, adapted to each named table in `targets`.
 
-        A target may have a column with the name of `y`, for the rows whose labels are known.
+        A target may have a column with the name of `y`, for the rows whose labels are known. `base_rates`
+        gives the shares of any classes at any targets, as in `{"north": {"yes": 0.08}}`.
         """
         settings, table = self._settings()
         frame = self._frame(X, reset=True)
@@ -79,19 +83,22 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         source = Source.prepare(frame, infer_schema(frame, label, table))
         prepared = self._prepare(source, {} if targets is None else targets)
 
-        made = stages.adapt(source, prepared, settings, self.estimator)
+        made = stages.adapt(source, prepared, settings, self.estimator, base_rates)
         self.model_, self.unadapted_, self.classes_ = made.candidate.model, made.unadapted, made.candidate.model.classes
         self.evaluation_ = evaluate(source, prepared, made.augmented, self.model_, self.unadapted_, None, settings.seed)
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """(rows, classes) probabilities for raw rows. A frame's columns are matched by name."""
-        check_is_fitted(self)
-        return self.model_.predict_proba(self._frame(X))
+    def predict_proba(self, X: Any, target: str | None = None) -> np.ndarray:
+        """(rows, classes) probabilities for raw rows. A frame's columns are matched by name.
 
-    def predict(self, X: Any) -> np.ndarray:
-        probabilities = self.predict_proba(X)
-        return self.classes_[self.model_.decide(probabilities)]
+        A row names its site in a column `dagan_target`, or else by `target`. Any other gets the general model.
+        """
+        check_is_fitted(self)
+        return self.model_.predict_proba(self._frame(X), target)
+
+    def predict(self, X: Any, target: str | None = None) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.predict(self._frame(X), target)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

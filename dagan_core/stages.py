@@ -16,12 +16,23 @@ from dagan_core.fitting.cores import available_cores
 from dagan_core.fitting.progress import Progress
 from dagan_core.generators import augmentation, training
 from dagan_core.generators.trained import Generators
-from dagan_core.learners.retraining import Candidate, fit_unadapted, retrain
+from dagan_core.learners.base_rates import BaseRates, read_base_rates
+from dagan_core.learners.retraining import Adapted, Candidate, fit_adapted, fit_unadapted, retrain
 from dagan_core.neural.runtime import run_torch
 from dagan_core.scoring.model import Model
 from dagan_core.settings import MethodSettings
 
-__all__ = ["Adaptation", "adapt", "augment", "fit_unadapted", "load_generators", "retrain", "train_generators"]
+__all__ = [
+    "Adaptation",
+    "Adapted",
+    "adapt",
+    "augment",
+    "fit_adapted",
+    "fit_unadapted",
+    "load_generators",
+    "retrain",
+    "train_generators",
+]
 
 AnyGenerators = Generators | paper.PaperGenerators
 
@@ -56,8 +67,16 @@ class Adaptation:
     candidate: Candidate
 
 
-def adapt(source: Source, targets: Mapping[str, Target], settings: MethodSettings, estimator: Any = None) -> Adaptation:
+def adapt(
+    source: Source,
+    targets: Mapping[str, Target],
+    settings: MethodSettings,
+    estimator: Any = None,
+    base_rates: BaseRates | None = None,
+) -> Adaptation:
     """Every stage up to retraining, in this process. `estimator` is a user's own, in place of the built-in one."""
+    assert source.schema.label is not None
+    read_base_rates(base_rates, source.schema.label, targets)  # refuses a bad one before any training
 
     def for_target(target: Target) -> tuple[AnyGenerators, Augmented]:
         generators = train_generators(source, target, settings)
@@ -68,5 +87,5 @@ def adapt(source: Source, targets: Mapping[str, Target], settings: MethodSetting
         made = dict(zip(targets, pool.map(for_target, targets.values()), strict=True))
     generators = {name: trained for name, (trained, _) in made.items()}
     augmented, unadapted = {name: rows for name, (_, rows) in made.items()}, fitting.result()
-    candidate = retrain(source, targets, generators, augmented, unadapted, settings, estimator)
+    candidate = retrain(source, targets, generators, augmented, unadapted, settings, estimator, base_rates=base_rates)
     return Adaptation(generators, augmented, unadapted, candidate)

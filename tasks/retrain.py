@@ -14,13 +14,19 @@ from dagan_core.settings import MethodSettings
 
 if TYPE_CHECKING:
     from dagan.tasks.validate.run import Validated
+    from dagan_core.learners.base_rates import BaseRates
 
 
-class Fitted(BaseModel):
-    """The unadapted model's share in the candidate, and the (settings, loss) pairs that a search tried."""
+class Searched(BaseModel):
+    """The (settings, loss) pairs that a search tried."""
+
+    trials: list[tuple[dict[str, Any], float]]
+
+
+class Fitted(Searched):
+    """With the unadapted model's share in the general model."""
 
     unadapted_share: float
-    trials: list[tuple[dict[str, Any], float]]
 
 
 @dataclass(frozen=True)
@@ -42,10 +48,27 @@ def retrain_models(
     augmented: dict[str, Pending],
     unadapted: Pending,
     settings: MethodSettings,
+    base_rates: "BaseRates | None" = None,
 ) -> Models:
     """Wait for the earlier stages, and fit the candidate."""
-    inputs = data.source, data.targets, finished(generators), finished(augmented), unadapted.result()
-    candidate = retrain_classifier(data.workspace, *inputs, settings, data.workspace.config.estimator)
+    estimator = data.workspace.config.estimator
+    sites = {
+        name: retrain_for_site.submit(
+            data.workspace,
+            data.source,
+            rows,
+            generators[name],
+            augmented[name],
+            unadapted,
+            settings,
+            estimator,
+            about=name,
+        )
+        for name, rows in data.targets.items()
+    }
+    inputs = data.source, data.targets, finished(generators), finished(augmented), unadapted.result(), finished(sites)
+    rates = {name: dict(shares) for name, shares in (base_rates or {}).items()}
+    candidate = retrain_classifier(data.workspace, *inputs, settings, estimator, rates)
     return Models(candidate, unadapted.result())
 
 
@@ -58,6 +81,38 @@ def fit_on_source(folder: Path, source: Entry, settings: MethodSettings, estimat
     stages.fit_unadapted(source.load(Source.load), settings, estimator.build() if estimator else None).save(folder)
 
 
+@stage("Retrain", reads=MethodSettings.model_fields.keys() - {"objective"})
+def retrain_for_site(
+    folder: Path,
+    source: Entry,
+    target: Entry,
+    generators: Entry,
+    augmented: Entry,
+    unadapted: Entry,
+    settings: MethodSettings,
+    estimator: EstimatorSettings | None,
+) -> Searched:
+    """Fit one site's own members, which no other site affects."""
+    from dagan_core import stages
+    from dagan_core.data.augmented import Augmented
+    from dagan_core.data.datasets import Source, Target
+    from dagan_core.scoring.model import Model, WeightedMember
+
+    rows = source.load(Source.load)
+    adapted = stages.fit_adapted(
+        rows,
+        {"": target.load(Target.load)},
+        {"": generators.load(stages.load_generators)},
+        {"": augmented.load(Augmented.load)},
+        unadapted.load(Model.load),
+        settings,
+        estimator.build() if estimator else None,
+        progress.reporter(),
+    )
+    Model(rows.encoding, [WeightedMember(member) for member in adapted.members]).save(folder)
+    return Searched(trials=adapted.trials)
+
+
 @stage("Retrain", reads=MethodSettings.model_fields.keys())
 def retrain_classifier(
     folder: Path,
@@ -66,12 +121,15 @@ def retrain_classifier(
     generators: dict[str, Entry],
     augmented: dict[str, Entry],
     unadapted: Entry,
+    sites: dict[str, Entry],
     settings: MethodSettings,
     estimator: EstimatorSettings | None,
+    base_rates: "BaseRates",
 ) -> Fitted:
-    """Fit one classifier for all the targets."""
+    """Weigh and correct each site's members, and fit the general model for all the targets."""
     from dagan_core import stages
     from dagan_core.data.augmented import Augmented
+    from dagan_core.data.cross_fitted import save_cross_fitted
     from dagan_core.data.datasets import Source, Target
     from dagan_core.scoring.model import Model
 
@@ -84,6 +142,12 @@ def retrain_classifier(
         settings,
         estimator.build() if estimator else None,
         progress.reporter(),
+        base_rates,
+        {
+            name: stages.Adapted(site.load(Model.load).members, site.result(Searched).trials)
+            for name, site in sites.items()
+        },
     )
     candidate.model.save(folder)
+    save_cross_fitted(folder, candidate.cross_fitted)
     return Fitted(unadapted_share=candidate.unadapted_share, trials=candidate.trials)

@@ -94,9 +94,25 @@ def set_threshold(model: Model, source: Source, validation: ValidationRows) -> M
     rare = int(shares.argmin())
     if len(shares) > 2 or shares[rare] >= RARE or not (validation.labels == rare).any():
         return model
-    order = np.argsort(-model.probabilities(validation.values)[:, rare], kind="stable")
-    found = (validation.weights * (validation.labels == rare))[order].cumsum()
+    chances = model.probabilities(validation.values)[:, rare]
+    return replace(
+        model, threshold=_best_threshold(chances, validation.labels == rare, validation.weights), rare_class=rare
+    )
+
+
+def set_own_threshold(model: Model, probabilities: np.ndarray) -> Model:
+    """`set_threshold` for a corrected site, whose rows' (rows, classes) probabilities stand in for their labels."""
+    shares = probabilities.mean(0)
+    rare = int(shares.argmin())
+    if len(shares) > 2 or shares[rare] >= RARE:
+        return replace(model, threshold=None)
+    chances = probabilities[:, rare]
+    return replace(model, threshold=_best_threshold(chances, chances, np.ones(len(chances))), rare_class=rare)
+
+
+def _best_threshold(chances: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
+    order = np.argsort(-chances, kind="stable")
+    found = (weights * truth)[order].cumsum()
     # For calibrated probabilities the best threshold is half the best F1 (Lipton et al., 2014), which is far
     # steadier than the place of the peak itself.
-    best_f1 = (2 * found / (found[-1] + validation.weights[order].cumsum())).max()
-    return replace(model, threshold=float(best_f1 / 2), rare_class=rare)
+    return float((found / (found[-1] + weights[order].cumsum())).max())

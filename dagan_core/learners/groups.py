@@ -1,6 +1,6 @@
 """The rows that one classifier learns from, in groups: one for each target, and the source."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +37,10 @@ class Group:
     copies: float = 1.0  # how many of its training rows each source row gave
     generate: Callable[[int, Any], tuple[np.ndarray, np.ndarray]] | None = None  # new values and labels, by count
 
+    @property
+    def one_copy(self) -> Rows:
+        return self.training[: int(np.ceil(len(self.training) / max(1, self.copies)))]
+
 
 def join(parts: list[Rows]) -> Rows:
     return Rows(np.concatenate([part.values for part in parts]), np.concatenate([part.labels for part in parts]))
@@ -49,16 +53,16 @@ def source_group(source: Source) -> Group:
 
 
 def adapted_groups(
-    source: Source, targets: Mapping[str, Target], augmented: Mapping[str, Augmented], budget: int, seed: int
+    source: Source, augmented: list[Augmented], labelled: list[Target], budget: int, seed: int
 ) -> list[Group]:
-    """Each target's copies of the source, then the source itself, then each target's own labelled rows.
+    """Each target's copies of the source, then the source itself, then the rows of each `labelled` target.
 
     One target's copies come to `budget` rows, or to one whole copy of a larger source. Several share a few times that.
     """
     random, real = np.random.default_rng(seed), int(source.parts.training.sum())
-    each = max(int(budget / len(targets) ** 0.5), real // len(targets))
+    each = max(int(budget / len(augmented) ** 0.5), real // len(augmented))
     validation_each = max(
-        MOST_VALIDATION_ROWS // len(targets), FEWEST_VALIDATION_ROWS, min(MOST_VALIDATION_ROWS, real // 50)
+        MOST_VALIDATION_ROWS // len(augmented), FEWEST_VALIDATION_ROWS, min(MOST_VALIDATION_ROWS, real // 50)
     )
 
     def copies(made: Augmented, chosen: np.ndarray, count: int) -> Rows:
@@ -68,19 +72,19 @@ def adapted_groups(
         return Rows(values[kept], source.labels[origins[kept]])
 
     groups = []
-    for name in targets:
-        training = copies(augmented[name], source.parts.training, each)
-        validation = copies(augmented[name], source.parts.validation, validation_each)
+    for made in augmented:
+        training = copies(made, source.parts.training, each)
+        validation = copies(made, source.parts.validation, validation_each)
         groups.append(Group(training, validation, 1.0, len(training) / real))
     own, count = source_group(source), int(np.ceil(2 * SOURCE_SHARE * sum(len(group.training) for group in groups)))
     training = own.training[np.sort(random.permutation(real)[:count])]
-    groups.append(Group(training, own.validation[:validation_each], SOURCE_SHARE * len(targets), len(training) / real))
-    for target in targets.values():
-        if target.parts.training.any():
-            rows = Rows(target.values, target.labels)
-            training, validation = rows[target.parts.training], rows[target.parts.validation]
-            share = TARGET_LABEL_WORTH * (len(training) + len(validation)) / real
-            groups.append(Group(training, validation, share, 0.0))
+    groups.append(
+        Group(training, own.validation[:validation_each], SOURCE_SHARE * len(augmented), len(training) / real)
+    )
+    for target in labelled:
+        rows = Rows(target.values, target.labels)
+        training, validation = rows[target.parts.training], rows[target.parts.validation]
+        groups.append(Group(training, validation, TARGET_LABEL_WORTH * (len(training) + len(validation)) / real, 0.0))
     return groups
 
 

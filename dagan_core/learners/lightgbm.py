@@ -1,5 +1,6 @@
 """Gradient-boosted trees, stopped early on validation rows."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,10 @@ import numpy as np
 
 from dagan_core.data.datasets import Source
 from dagan_core.fitting.lightgbm_params import base_parameters
+from dagan_core.fitting.rounding import rounded_quantiles, roundest
 from dagan_core.learners.groups import Group, GroupWeights, join
 from dagan_core.learners.validation import ValidationRows
-from dagan_core.scoring.trees import Trees, as_logits, code_gaps, find_gap_codes
+from dagan_core.scoring.trees import Trees, as_logits, code_gaps
 
 # These numbers and the booster's parameters were tuned on the shift benchmark.
 FEWEST_ROUNDS, PATIENCE = 30, 2  # patience is in rounds times the learning rate
@@ -65,8 +67,8 @@ class Boosting:
                     best, best_round = weighting.loss(losses), round_
                 elif round_ - best_round >= patience:
                     break
-        trimmed = lgb.Booster(model_str=booster.model_to_string(num_iteration=best_round))
-        return Trees(trimmed, gap_codes, bias.tolist()), best if best_round else 0.0
+        stored = without_real_values(booster.model_to_string(num_iteration=best_round), training.values)
+        return Trees(lgb.Booster(model_str=stored), gap_codes, bias.tolist()), best if best_round else 0.0
 
     def _parameters(self, outputs: int, rows: int, copies: float, seed: int) -> dict[str, Any]:
         copies = max(1.0, copies)
@@ -89,3 +91,37 @@ class Boosting:
             "feature_pre_filter": False,
             **base_parameters(seed),
         }
+
+
+def find_gap_codes(values: np.ndarray, codes: np.ndarray) -> list[float | None]:
+    """The `gap_codes` for training `values`. `codes` is the number of codes of each category, else 0."""
+    complete = ~np.isnan(values).any(0)
+    return [
+        float(count) if count else float(rounded_quantiles(cells, np.array([0.5]))[0]) if whole else None
+        for cells, count, whole in zip(values.T, codes, complete, strict=True)
+    ]
+
+
+def without_real_values(model: str, values: np.ndarray) -> str:
+    """A booster's text, which divides the (rows, width) `values` that it learnt from just as before.
+
+    LightGBM records each column's least and greatest value, and splits halfway between two real ones. The first are
+    dropped, and each split moves to a round number between the same two.
+    """
+    features, thresholds, kinds = (
+        np.array(" ".join(re.findall(f"^{name}=(.*)", model, re.MULTILINE)).split(), float)
+        for name in ("split_feature", "threshold", "decision_type")
+    )
+    on_numbers = kinds % 2 == 0
+    for column in np.unique(features[on_numbers]).astype(int):
+        seen, splits = np.unique(values[~np.isnan(values[:, column]), column]), np.flatnonzero(features == column)
+        above = np.searchsorted(seen, thresholds[splits], side="right")
+        between = (above > 0) & (above < len(seen))
+        distinct, which = np.unique(above[between], return_inverse=True)
+        thresholds[splits[between]] = roundest(seen[distinct - 1], seen[distinct])[which]
+    written = (f"{number!r}".removesuffix(".0") for number in thresholds.tolist())
+    model = re.sub(
+        "(?m)^threshold=(.*)", lambda line: "threshold=" + " ".join(next(written) for _ in line[1].split()), model
+    )
+    model = re.sub("(?m)^feature_infos=.*", "feature_infos=" + " ".join(["none"] * values.shape[1]), model)
+    return re.sub("(?m)^tree_sizes=.*\n", "", model)

@@ -23,7 +23,10 @@ class Linear:
         """The model and its validation loss. The groups count by their shares, whatever the objective."""
         training, validation = join([group.training for group in groups]), ValidationRows(groups, source.task)
         classes = source.task.classes
-        inputs, sizes = fit_inputs(training.values, source.encoding.codes), [len(group.training) for group in groups]
+        inputs, sizes = (
+            fit_inputs(join([group.one_copy for group in groups]).values, source.encoding.codes),
+            [len(group.training) for group in groups],
+        )
         # Every class must have an output, even one that the sampled copies lack; a light, blank row each ensures it.
         features = np.r_[inputs(training.values), np.zeros((classes, inputs.width), np.float32)]
         labels = np.r_[training.labels, np.arange(classes)]

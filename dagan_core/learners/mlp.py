@@ -48,7 +48,7 @@ class MLP:
     ) -> tuple[Network, float]:
         """The network, and its loss on the validation rows."""
         generated, validation = all(group.generate for group in groups), ValidationRows(groups, source.task)
-        inputs = fit_inputs(join([group.training for group in groups]).values, source.encoding.codes)
+        inputs = fit_inputs(join([group.one_copy for group in groups]).values, source.encoding.codes)
         widths = [inputs.width, *[self.width] * self.depth, source.task.outputs]
         network = perceptron(widths, seeded([seed, 10], self.device))
         optimiser, used = Soap(network.parameters(), self.weight_decay), torch.zeros(inputs.width, device=self.device)

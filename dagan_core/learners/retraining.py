@@ -1,7 +1,8 @@
 """Fitting the unadapted model, and the candidate that serves every target."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,11 +11,23 @@ from sklearn.base import clone
 
 from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import Source, Target
+from dagan_core.fitting.cores import available_cores
 from dagan_core.fitting.progress import Progress, shared
 from dagan_core.generators.trained import Generators
+from dagan_core.learners.base_rates import BaseRates, read_base_rates
+from dagan_core.learners.correction import SiteEvidence, chosen_by_class, fit_correction
 from dagan_core.learners.defaults import default_learners, generated_groups
-from dagan_core.learners.ensemble import blend, clearly_better, favour_networks, mix, set_threshold, unadapted_weight
+from dagan_core.learners.ensemble import (
+    blend,
+    clearly_better,
+    favour_networks,
+    mix,
+    set_own_threshold,
+    set_threshold,
+    unadapted_weight,
+)
 from dagan_core.learners.groups import Group, adapted_groups, join, source_group
+from dagan_core.learners.inputs import fit_inputs
 from dagan_core.learners.jobs import FitJob
 from dagan_core.learners.search import search
 from dagan_core.learners.validation import ValidationRows
@@ -25,13 +38,31 @@ from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.model import Member, Model, WeightedMember
 from dagan_core.scoring.sklearn_member import SklearnMember
 from dagan_core.settings import BUDGETS, MethodSettings
+from dagan_core.task import UNLABELLED
+
+MANY_LABELS = 400  # at one site; fewer serve best in its correction alone. Tuned on the development sites.
+Trials = list[tuple[dict[str, Any], float]]  # settings and loss, for effort `best`
+
+
+@dataclass(frozen=True)
+class Adapted:
+    """Members that were trained for some targets, not yet weighed; none if the targets call for none."""
+
+    members: list[Member]
+    trials: Trials = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """`cross_fitted` has (rows, classes) probabilities for each site with labels, made without the row's own person.
+
+    They are NaN for a row that has no label, or whose label trained a member.
+    """
+
     model: Model
-    unadapted_share: float
-    trials: list[tuple[dict[str, Any], float]] = field(default_factory=list)  # settings and loss, for effort `best`
+    unadapted_share: float  # of the general model
+    trials: Trials = field(default_factory=list)
+    cross_fitted: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def fit_unadapted(source: Source, settings: MethodSettings, estimator: Any = None) -> Model:
@@ -49,6 +80,34 @@ def fit_unadapted(source: Source, settings: MethodSettings, estimator: Any = Non
     return set_threshold(model, source, validation)
 
 
+def fit_adapted(
+    source: Source,
+    targets: Mapping[str, Target],
+    generators: Mapping[str, Generators | PaperGenerators],
+    augmented: Mapping[str, Augmented],
+    unadapted: Model,
+    settings: MethodSettings,
+    estimator: Any = None,
+    progress: Progress = None,
+) -> Adapted:
+    """Train members on the rows that were made for `targets`: one site, or all of them for the general model."""
+    if len(targets) == 1:
+        settings = settings.model_copy(update={"objective": "erm"})
+    groups = _groups(source, targets, augmented, unadapted, settings)
+    if estimator is not None:
+        return Adapted([_fit_estimator(source, groups, estimator, settings.seed)])
+    if settings.method == "paper":  # the paper trains on the augmented rows alone, without the source as it is
+        return Adapted(_fit_paper(source, groups[: len(targets)] + groups[len(targets) + 1 :], settings).members)
+    generated = generated_groups(source, groups, [generators[name] for name in targets])
+    jobs = default_learners(source, groups, settings, generated)
+    members = fit_all(source, jobs, settings, progress)
+    if settings.effort != "best":
+        return Adapted(members)
+    found = search(source, jobs, settings)
+    trials = [({"learner": trial.model, **trial.settings}, trial.loss) for trial in found.trials]
+    return Adapted(members + found.best, trials)
+
+
 def retrain(
     source: Source,
     targets: Mapping[str, Target],
@@ -58,49 +117,118 @@ def retrain(
     settings: MethodSettings,
     estimator: Any = None,
     progress: Progress = None,
+    base_rates: BaseRates | None = None,
+    adapted: Mapping[str, Adapted] | None = None,
 ) -> Candidate:
-    """One classifier for all the targets: the adapted model, the unadapted one or a blend, as the evidence supports."""
+    """A model for each site, which no other site affects, and the general model for all of them.
+
+    `adapted` holds what `fit_adapted` has already given for any single sites.
+    """
+    assert source.schema.label is not None
+    shares = read_base_rates(base_rates, source.schema.label, targets)
     if not targets:
         return Candidate(unadapted, 1.0)
-    targets, trials = dict(sorted(targets.items())), []
-    if len(targets) == 1:
-        settings = settings.model_copy(update={"objective": "erm"})
-    paper = settings.method == "paper"
-    budget = len(targets) * len(source.labels) if paper else BUDGETS[settings.effort].tree_rows
-    groups = adapted_groups(source, targets, augmented, budget, settings.seed)
+    targets, known = dict(sorted(targets.items())), adapted or {}
+
+    def adapt_to(names: tuple[str, ...]) -> Candidate:
+        chosen = {name: targets[name] for name in names}
+        made = known.get(names[0]) if len(names) == 1 else None
+        report = progress if len(names) == len(targets) else None
+        made = made or fit_adapted(source, chosen, generators, augmented, unadapted, settings, estimator, report)
+        return _weigh(source, chosen, augmented, made, unadapted, settings, estimator is None)
+
+    parts = list(dict.fromkeys([tuple(targets), *((name,) for name in targets)]))
+    with ThreadPoolExecutor(available_cores()) as pool:
+        weighed = dict(zip(parts, pool.map(adapt_to, parts), strict=True))
+    sites, cross_fitted = {}, {}
+    for name, target in targets.items():
+        model = weighed[name,].model
+        sites[name], held_out = _correct(source, target, augmented[name], model, unadapted, shares.get(name), settings)
+        if target.labelled.any():
+            cross_fitted[name] = held_out
+    general = weighed[tuple(targets)]
+    return replace(general, model=replace(general.model, sites=sites), cross_fitted=cross_fitted)
+
+
+def _weigh(
+    source: Source,
+    targets: Mapping[str, Target],
+    augmented: Mapping[str, Augmented],
+    made: Adapted,
+    unadapted: Model,
+    settings: MethodSettings,
+    built_in: bool,
+) -> Candidate:
+    """The adapted model, the unadapted one or a blend, as the evidence supports."""
+    if settings.method == "paper" and built_in:
+        return Candidate(Model(source.encoding, [WeightedMember(made.members[0])]), 0.0)
+    groups = _groups(source, targets, augmented, unadapted, settings)
     copied, labelled = groups[: len(targets)], groups[len(targets) + 1 :]
-    if estimator is not None:
-        members = [_fit_estimator(source, groups, estimator, settings.seed)]
-    elif paper:  # the paper trains on the augmented rows alone, without the source as it is
-        return Candidate(_fit_paper(source, copied + labelled, settings), 0.0)
-    else:
-        generated = generated_groups(source, groups, [generators[name] for name in targets])
-        jobs = default_learners(source, groups, settings, generated)
-        members = fit_all(source, jobs, settings, progress)
-        if settings.effort == "best":
-            found = search(source, jobs, settings)
-            members += found.best
-            trials = [({"learner": trial.model, **trial.settings}, trial.loss) for trial in found.trials]
     # The source's own rows would favour the unadapted model, and the blend is chosen for the targets.
     validation = ValidationRows(copied + labelled, source.task)
     rows = int(source.parts.validation.sum()) + sum(len(group.validation) for group in labelled)
     two_sample_auc = float(np.mean([augmented[name].two_sample_auc for name in targets]))
-    adapted = Model(source.encoding, blend(members, validation, rows, two_sample_auc))
+    adapted = Model(source.encoding, blend(made.members, validation, rows, two_sample_auc))
     ours, theirs = (model.probabilities(validation.values) for model in (adapted, unadapted))
-    if _nothing_shifted(source, targets) and not clearly_better(ours, theirs, validation, rows):
-        return Candidate(unadapted, 1.0, trials)
+    if not labelled and _nothing_shifted(source, targets) and not clearly_better(ours, theirs, validation, rows):
+        return Candidate(unadapted, 1.0, made.trials)
     share = unadapted_weight(ours, theirs, validation, rows, two_sample_auc)
     model = mix(favour_networks(adapted, two_sample_auc), favour_networks(unadapted, two_sample_auc), share)
-    return Candidate(set_threshold(model, source, validation), share, trials)
+    return Candidate(set_threshold(model, source, validation), share, made.trials)
+
+
+def _correct(
+    source: Source,
+    target: Target,
+    augmented: Augmented,
+    model: Model,
+    unadapted: Model,
+    base_rate: np.ndarray | None,
+    settings: MethodSettings,
+) -> tuple[Model, np.ndarray]:
+    """The site's model with its correction, and its cross-fitted probabilities."""
+    if base_rate is None and not target.labelled.any():
+        return model, np.empty(0)
+    used = _trains_members(target, unadapted) & ~target.parts.holdout
+    site = SiteEvidence(
+        target.values,
+        model.probabilities(target.values),
+        np.where(used, UNLABELLED, target.labels),
+        np.arange(len(target.labels)),
+        max(0.0, 2 * augmented.two_sample_auc - 1),
+        base_rate,
+        chosen_by_class(target.labels, unadapted.probabilities(target.values)),
+    )
+    correction, cross_fitted = fit_correction(site, fit_inputs(source.values, source.encoding.codes), settings.seed)
+    if correction is None:
+        return model, cross_fitted
+    corrected = replace(model, correction=correction)
+    return set_own_threshold(corrected, correction(site.values, site.probabilities)), cross_fitted
+
+
+def _trains_members(target: Target, unadapted: Model) -> bool:
+    """Whether a site's labels are many, and a fair sample."""
+    many = target.labelled.sum() >= MANY_LABELS and target.parts.training.any()
+    return bool(many and not chosen_by_class(target.labels, unadapted.probabilities(target.values)))
+
+
+def _groups(
+    source: Source,
+    targets: Mapping[str, Target],
+    augmented: Mapping[str, Augmented],
+    unadapted: Model,
+    settings: MethodSettings,
+) -> list[Group]:
+    paper = settings.method == "paper"
+    budget = len(targets) * len(source.labels) if paper else BUDGETS[settings.effort].tree_rows
+    labelled = [target for target in targets.values() if _trains_members(target, unadapted)]
+    return adapted_groups(source, [augmented[name] for name in targets], labelled, budget, settings.seed)
 
 
 def _nothing_shifted(source: Source, targets: Mapping[str, Target]) -> bool:
-    """Whether every target has the source's own pattern of gaps, and no labels to learn from."""
+    """Whether every target has the source's own pattern of gaps."""
     own = summarise_pattern(source.rows)
-    return not any(
-        target.parts.training.any() or pattern_changed(own, summarise_pattern(target.rows)).changed
-        for target in targets.values()
-    )
+    return not any(pattern_changed(own, summarise_pattern(target.rows)).changed for target in targets.values())
 
 
 def fit_all(source: Source, jobs: list[FitJob], settings: MethodSettings, progress: Progress = None) -> list[Member]:

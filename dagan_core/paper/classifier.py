@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from dagan_core.data.datasets import Source
+from dagan_core.fitting.rounding import rounded_quantiles
 from dagan_core.neural.layers import perceptron
 from dagan_core.neural.runtime import choose_device, integers, seeded
 from dagan_core.scoring.network import Network, NetworkInputs
@@ -74,9 +75,9 @@ def simple_imputation(values: np.ndarray, codes: np.ndarray) -> NetworkInputs:
     knots, positions = [], []
     for column in values.T:
         seen = np.zeros(1) if np.isnan(column).all() else column[~np.isnan(column)]
-        ends = np.quantile(seen, [TAIL, 1 - TAIL])
+        ends = rounded_quantiles(seen, np.array([TAIL, 1 - TAIL]))
         if ends[0] == ends[1]:
-            ends = np.array([seen.min(), seen.max()])
+            ends = rounded_quantiles(seen, np.array([0, 1]))
         seen = seen.clip(*ends)
         knots.append(ends.tolist())
         positions.append(((ends - seen.mean()) / (seen.std() or 1)).tolist())

@@ -1,5 +1,7 @@
 """The entry point through which MLflow loads a registered version."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +24,27 @@ def as_frame(rows: Any) -> pd.DataFrame:
     raise InputError(f"Rows must come with their column names, as a DataFrame or records. Got {type(rows).__name__}.")
 
 
+@contextmanager
+def bad_requests() -> Iterator[None]:
+    """Refused input becomes status 400 with its cause. MLflow's server hides the message of any error but its own."""
+    try:
+        yield
+    except InputError as error:
+        from mlflow.exceptions import MlflowException
+
+        class BadRequest(MlflowException, InputError):
+            """Still an `InputError`, for a caller in Python."""
+
+        raise BadRequest.invalid_parameter_value(str(error)) from None
+
+
 class _Served:
     def __init__(self, model: Model) -> None:
         self.model = model
 
     def predict(self, rows: Any) -> pd.DataFrame:
-        return self.model.predict_frame(as_frame(rows))
+        with bad_requests():
+            return self.model.predict_frame(as_frame(rows))
 
 
 def _load_pyfunc(data_path: str) -> _Served:

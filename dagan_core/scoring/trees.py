@@ -12,15 +12,6 @@ from .manifest import read_manifest, write_manifest
 ROWS_WORTH_THREADS = 2_000
 
 
-def find_gap_codes(values: np.ndarray, codes: np.ndarray) -> list[float | None]:
-    """The `gap_codes` for training `values`. `codes` is the number of codes of each category, else 0."""
-    complete = ~np.isnan(values).any(0)
-    return [
-        float(count) if count else float(np.median(cells)) if whole else None
-        for cells, count, whole in zip(values.T, codes, complete, strict=True)
-    ]
-
-
 def code_gaps(values: np.ndarray, gap_codes: list[float | None]) -> np.ndarray:
     """Replace each column's gaps by its entry in `gap_codes`, where it has one."""
     return np.where(np.isnan(values), np.array(gap_codes, float), values)

@@ -50,6 +50,12 @@ def test_a_version_predicts_the_same_with_the_installed_code(stored, rows):
     pd.testing.assert_frame_equal(model.predict_frame(rows), pd.read_csv(stored / "predictions.csv"), atol=1e-6)
 
 
+def test_a_version_that_is_stored_again_predicts_the_same(stored, rows, tmp_path):
+    Model.load(stored / "version" / STORED_MODEL).save(tmp_path)
+    predictions = Model.load(tmp_path).predict_frame(rows)
+    pd.testing.assert_frame_equal(predictions, pd.read_csv(stored / "predictions.csv"), atol=1e-6)
+
+
 def test_a_version_predicts_the_same_with_the_code_that_it_carries(stored, rows):
     from mlflow.pyfunc import load_model
 
