@@ -63,12 +63,19 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         self.table = table
 
     def fit(
-        self, X: Any, y: Any, targets: Mapping[str, Any] | None = None, *, base_rates: BaseRates | None = None
+        self,
+        X: Any,
+        y: Any,
+        targets: Mapping[str, Any] | None = None,
+        *,
+        groups: Any = None,
+        base_rates: BaseRates | None = None,
     ) -> Self:
         """Fit on raw rows `X` and labels `y`, adapted to each named table in `targets`.
 
         A target may have a column with the name of `y`, for the rows whose labels are known. `base_rates`
-        gives the shares of any classes at any targets, as in `{"north": {"yes": 0.08}}`.
+        gives the shares of any classes at any targets, as in `{"north": {"yes": 0.08}}`. `groups` has a key for
+        each row of `X`, such as a patient's number, and keeps the rows of one key together in every split.
         """
         settings, table = self._settings()
         frame = self._frame(X, reset=True)
@@ -80,7 +87,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         labels = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y, warn=True))
         check_consistent_length(frame, labels)
         frame = frame.assign(**{label: labels.array})
-        source = Source.prepare(frame, infer_schema(frame, label, table))
+        source = Source.prepare(frame, infer_schema(frame, label, table), groups)
         prepared = self._prepare(source, {} if targets is None else targets)
 
         made = stages.adapt(source, prepared, settings, self.estimator, base_rates)
@@ -127,7 +134,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         prepared = {}
         for name in sorted(targets, key=str):
             try:
-                prepared[str(name)] = Target.prepare(source.encoding, self._frame(targets[name]))
+                prepared[str(name)] = Target.prepare(source.encoding, self._frame(targets[name])).beside(source)
             except InputError as error:
                 raise InputError(f'Target "{name}": {error}') from None
         return prepared

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import ndtr
 
-from dagan_core.fitting.rounding import rounded_quantiles
 from dagan_core.generators.encoding.levels import place
 from dagan_core.scoring.network import NetworkInputs
+from dagan_core.scoring.rounding import rounded_quantiles
 
 MOST_CODES, MOST_ROWS = 64, 20_000  # limits on the network's inputs for one category, and on time
 KNOT_RANKS = np.r_[0, ndtr(np.linspace(-3, 3, 25)), 1]

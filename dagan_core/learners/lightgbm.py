@@ -10,10 +10,10 @@ import numpy as np
 
 from dagan_core.data.datasets import Source
 from dagan_core.fitting.lightgbm_params import base_parameters
-from dagan_core.fitting.rounding import rounded_quantiles, roundest
 from dagan_core.learners.groups import Group, GroupWeights, join
 from dagan_core.learners.validation import ValidationRows
-from dagan_core.scoring.trees import Trees, as_logits, code_gaps
+from dagan_core.scoring.rounding import roundest
+from dagan_core.scoring.trees import Trees, as_logits, code_gaps, find_gap_codes
 
 # These numbers and the booster's parameters were tuned on the shift benchmark.
 FEWEST_ROUNDS, PATIENCE = 30, 2  # patience is in rounds times the learning rate
@@ -91,15 +91,6 @@ class Boosting:
             "feature_pre_filter": False,
             **base_parameters(seed),
         }
-
-
-def find_gap_codes(values: np.ndarray, codes: np.ndarray) -> list[float | None]:
-    """The `gap_codes` for training `values`. `codes` is the number of codes of each category, else 0."""
-    complete = ~np.isnan(values).any(0)
-    return [
-        float(count) if count else float(rounded_quantiles(cells, np.array([0.5]))[0]) if whole else None
-        for cells, count, whole in zip(values.T, codes, complete, strict=True)
-    ]
 
 
 def without_real_values(model: str, values: np.ndarray) -> str:

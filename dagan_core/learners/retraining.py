@@ -194,7 +194,7 @@ def _correct(
         target.values,
         model.probabilities(target.values),
         np.where(used, UNLABELLED, target.labels),
-        np.arange(len(target.labels)),
+        target.people,
         max(0.0, 2 * augmented.two_sample_auc - 1),
         base_rate,
         chosen_by_class(target.labels, unadapted.probabilities(target.values)),

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from dagan_core.data.datasets import Source
-from dagan_core.fitting.rounding import rounded_quantiles
 from dagan_core.neural.layers import perceptron
 from dagan_core.neural.runtime import choose_device, integers, seeded
 from dagan_core.scoring.network import Network, NetworkInputs
+from dagan_core.scoring.rounding import rounded_quantiles
 from dagan_core.settings import Effort, MethodSettings
 
 HIDDEN, LEARNING_RATE, SNAPSHOTS = [100, 50], 0.01, 10

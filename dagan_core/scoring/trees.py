@@ -8,8 +8,18 @@ import lightgbm as lgb
 import numpy as np
 
 from .manifest import read_manifest, write_manifest
+from .rounding import rounded_quantiles
 
 ROWS_WORTH_THREADS = 2_000
+
+
+def find_gap_codes(values: np.ndarray, codes: np.ndarray) -> list[float | None]:
+    """The `gap_codes` for training `values`. `codes` is the number of codes of each category, else 0."""
+    complete = ~np.isnan(values).any(0)
+    return [
+        float(count) if count else float(rounded_quantiles(cells, np.array([0.5]))[0]) if whole else None
+        for cells, count, whole in zip(values.T, codes, complete, strict=True)
+    ]
 
 
 def code_gaps(values: np.ndarray, gap_codes: list[float | None]) -> np.ndarray:

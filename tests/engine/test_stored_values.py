@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from dagan_core import AdaptiveClassifier
-from dagan_core.fitting.rounding import roundest
 from dagan_core.learners.lightgbm import without_real_values
+from dagan_core.scoring.rounding import roundest
 
 
 def numbers_in(folder):

@@ -44,7 +44,7 @@ LIBRARIES = [
 ]
 STAGES = [
     *("read-source", "derive-suite", "check-batch", "join-batches", "train-target-generators", "fit-on-source"),
-    *("profile-target", "augment-source", "retrain-classifier", "evaluate-candidate"),
+    *("profile-target", "augment-source", "retrain-for-site", "retrain-classifier", "evaluate-candidate"),
 ]
 KILLED_IN = {"derive-suite", "join-batches", "fit-on-source", "profile-target", "evaluate-candidate"}
 

@@ -93,7 +93,9 @@ def test_a_change_reruns_what_depends_on_it_and_no_more(retrain, files, first_ru
     targets = {"rural": files["rural_clinic"], "walk-in": tmp_path / "new.csv"}
     second = retrain(files.settings(name, targets))
     assert (second.version, second.trained) == (2, ["walk-in"])
-    per_target = {f"{stage}: walk-in" for stage in ("Join batches", "Profile", "Train generators", "Augment")}
+    per_target = {
+        f"{stage}: walk-in" for stage in ("Join batches", "Profile", "Train generators", "Augment", "Retrain")
+    }
     assert computed(second) == {"Validate: walk-in/new.csv", *per_target, "Retrain", "Evaluate", "Write the report"}
 
     gated = retrain(files.settings(name, targets, gate={"max_source_loss": 0.4, "max_target_loss": 0.03}))
