@@ -11,8 +11,12 @@ from sklearn import datasets
 from benchmarks.cases import data_folder
 from dagan_core.synthetic.injection import Mechanism, inject
 
-ROWS = 8_000
+ROWS, VARIETY_ROWS = 8_000, 1_500  # the peers take minutes on more rows of the widest tables
 TABLES = ("adult", "california_housing", "eyestate", "letter", "magic", "weather_aus", "employee_salaries")
+VARIETY = (
+    *("ames", "attrition", "caravan", "concrete", "deliveries", "email", "flights"),
+    *("juice", "loan_grades", "occupations", "scheduling", "taxi", "telecom", "youth"),
+)
 SMALL_SETS = {
     "make_low_rank_matrix": lambda: datasets.make_low_rank_matrix(1000, 10, effective_rank=5, random_state=0),
     "make_swiss_roll": lambda: np.column_stack(datasets.make_swiss_roll(1000, random_state=0)),
@@ -23,7 +27,9 @@ SMALL_SETS = {
 }
 SMALL_MASKS, MILLION = 5, "a million rows"
 # A case is named <table>-<mechanism>-<percent hidden>.
-TABLE_CASES = [f"{table}-{mechanism}-30" for mechanism in ("mcar", "mar") for table in TABLES]
+TABLE_CASES, VARIETY_CASES = (
+    [f"{table}-{mechanism}-30" for mechanism in ("mcar", "mar") for table in tables] for tables in (TABLES, VARIETY)
+)
 SMALL_CASES = {
     table: [f"{table}-{mechanism}-{percent}" for mechanism in get_args(Mechanism) for percent in (10, 30)]
     for table in SMALL_SETS
@@ -46,13 +52,19 @@ class Case:
     def truth(self) -> pd.DataFrame:
         if self.table in SMALL_SETS:
             return pd.DataFrame(SMALL_SETS[self.table]()).add_prefix("x")
-        return read_public(self.table).sample(ROWS, random_state=0).reset_index(drop=True)
+        table = read_public(self.table)
+        rows = min(len(table), VARIETY_ROWS if self.table in VARIETY else ROWS)
+        table = table.sample(rows, random_state=0).reset_index(drop=True)
+        return table.loc[:, table.nunique() > 1]
 
     def with_gaps(self) -> pd.DataFrame:
         return inject(self.truth, self.mechanism, self.percent / 100, random_state=self.seed)
 
     def errors(self, filled: pd.DataFrame) -> dict[str, dict[str, float]]:
-        """By column that `filled` has: RMSE in standard deviations, or the share of wrong categories."""
+        """By column that `filled` has: RMSE in standard deviations, or the share of wrong categories.
+
+        A category that is left missing is wrong, and a number that is left missing counts as the observed mean.
+        """
         truth = self.truth
         hidden = self.with_gaps().isna() & truth.notna()
         errors: dict[str, dict[str, float]] = {"numbers": {}, "categories": {}}
@@ -61,8 +73,9 @@ class Case:
             if is_category(truth[name]):
                 kind, error = "categories", (filled[name].astype(object) != truth[name])[cells].mean()
             else:
-                misses = (as_numbers(filled[name]) - as_numbers(truth[name]))[cells].to_numpy()
-                kind, error = "numbers", np.sqrt(np.mean(misses**2)) / as_numbers(truth[name]).std()
+                numbers = as_numbers(truth[name])
+                misses = (as_numbers(filled[name]).fillna(numbers[~cells].mean()) - numbers)[cells].to_numpy()
+                kind, error = "numbers", np.sqrt(np.mean(misses**2)) / numbers.std()
             errors[kind][name] = round(float(error), 4)
         return errors
 

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from multiprocessing import get_context
 from typing import Any
 
@@ -22,6 +23,17 @@ PRECISION = 0.95
 def from_tables(name: str, method: str, seed: int) -> Values:
     case = Case.named(name, seed)
     return case.errors(_fill(case.with_gaps(), method, seed))
+
+
+def from_variety(name: str, method: str, seed: int) -> Values:
+    """With the CPU seconds of one thread, so that the slow peers need not run again to be timed."""
+    case = Case.named(name, seed)
+    table = case.with_gaps()
+    for library in ("miceforest", "dagan_core.imputation.members.denoising"):
+        import_module(library)
+    start = time.process_time()
+    filled = _fill(table, method, seed)
+    return {"cpu_seconds": round(time.process_time() - start, 2)} | case.errors(filled)
 
 
 def from_text(name: str, method: str, seed: int) -> Values:
