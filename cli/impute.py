@@ -30,6 +30,12 @@ def impute(
     min_precision: Annotated[
         float, Option(metavar="P", help="Fill a category only where this share of fills is right on unseen rows.")
     ] = 0,
+    mark: Annotated[
+        bool, Option("--mark", help="Add a column, dagan_filled, that names each row's filled cells.")
+    ] = False,
+    draws: Annotated[
+        int, Option(metavar="N", help="Write N completions, drawn at random and numbered in a column dagan_draw.")
+    ] = 0,
     train: Annotated[str | None, Option(metavar="FILE", help="Learn from this table rather than from FILE.")] = None,
     correct_label_shift: Annotated[
         bool, Option("--correct-label-shift", help="Allow for another mix of classes in the rows with gaps.")
@@ -52,20 +58,18 @@ def impute(
     Example: dagan impute products.csv --out filled.csv --column color --min-precision 0.95
     """
     from dagan.tasks.config.impute_settings import ImputeSettings
-    from dagan.tasks.runtime.files import require_inputs
+    from dagan.tasks.impute.pipeline import check_places, fill_without_keeping
     from dagan_core.imputation.settings import ImputerSettings
     from dagan_core.settings import checked
-    from dagan_core.tables.writing import check_writable
 
     chosen = {"columns": columns or [], "inputs": inputs or [], "min_precision": min_precision, "seed": seed}
     tuning = {"correct_label_shift": correct_label_shift, "effort": effort, "time_limit": time_limit}
-    places = {"file": file, "out": out, "train": train or "", "name": name or ""}
+    places = {"file": file, "out": out, "train": train or "", "name": name or "", "mark": mark, "draws": draws}
     imputer = checked(ImputerSettings, chosen | tuning)
     settings = checked(ImputeSettings, places | {"imputer": imputer, "table": configured.table}).anchored()
-    require_inputs(settings.file, settings.train)
-    check_writable(settings.out)
+    check_places(settings)
     with working():
-        result = _run_flow(workspace, settings) if register else _fill_only(settings)
+        result = _run_flow(workspace, settings) if register else fill_without_keeping(settings)
     if as_json:
         print(result.model_dump_json(indent=2))
         return
@@ -76,7 +80,7 @@ def impute(
     for note in result.notes:
         say(note, "yellow")
     if result.version:
-        say(f"The imputer is registered as models:/{result.name}/{result.version}")
+        say(result.standing, "" if result.promoted else "yellow")
 
 
 def _run_flow(workspace: "Workspace", settings: "ImputeSettings") -> "Imputed":
@@ -89,20 +93,3 @@ def _run_flow(workspace: "Workspace", settings: "ImputeSettings") -> "Imputed":
         validate_ahead(Store(workspace.store_url), settings)
         wait_for_server()
         return impute(settings)
-
-
-def _fill_only(settings: "ImputeSettings") -> "Imputed":
-    from dagan.tasks.impute.stages import fill, fit, quality_of, validate
-    from dagan.tasks.runtime import progress
-    from dagan_core.tables.reading import read_table
-    from dagan_core.tables.writing import write_table
-
-    with progress.step("Fit the imputer"):
-        rows = read_table(settings.file, settings.table)
-        training = read_table(settings.train, settings.table) if settings.train else rows
-        notes = validate(settings.file, settings.train, settings.imputer, settings.table) if settings.train else []
-        imputer, warnings = fit(training, settings.train or settings.file, settings.imputer, settings.table)
-    with progress.step("Fill"):
-        filled, result = fill(imputer, quality_of(imputer), rows, settings.file, settings.out, notes + warnings)
-        write_table(filled, settings.out)
-    return result

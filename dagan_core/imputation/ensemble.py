@@ -1,35 +1,30 @@
-"""The fitted models with their blends and their held-out record: everything that an imputer stores."""
+"""The fitted models with their blends and their held-out tallies: everything that an imputer stores."""
 
+import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from dagan_core.imputation.blend import Blend, fit_blends
+from dagan_core.imputation.combinations import Combinations
 from dagan_core.imputation.featurizers import Featurizer
+from dagan_core.imputation.folds import Folds, Lottery
 from dagan_core.imputation.layout import Inputs, Layout
 from dagan_core.imputation.members.baseline import Baseline
 from dagan_core.imputation.members.mixture import Mixtures
 from dagan_core.imputation.members.network import Networks
 from dagan_core.imputation.members.stack import Stack
 from dagan_core.imputation.problem import Estimates, Fit, Member, Problem, Wanted
-from dagan_core.scoring.encoding import encode_cells
+from dagan_core.imputation.tallies import ClassTally, MissTally
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 
 MEMBERS: dict[str, type[Member]] = {member.kind: member for member in (Baseline, Mixtures, Networks, Stack)}
-CELLS_AT_ONCE, MOST_ROWS_AT_ONCE, MOST_STORED_CELLS = 4_000_000, 16_384, 2_000_000  # memory limits
-
-
-class HoldoutCells(NamedTuple):
-    """One column's held-out cells."""
-
-    estimates: np.ndarray  # (cells, width) by the blend
-    truth: np.ndarray  # (cells,) a class, or a number in the column's own unit
-    usual: np.ndarray  # (cells,) the mode or the mean, likewise
-    gap_rates: np.ndarray  # (columns,) how often each input was missing beside them
+CELLS_AT_ONCE, MOST_ROWS_AT_ONCE, MOST_TALLIED_CELLS = 4_000_000, 16_384, 2_000_000  # memory limits
+FORMAT = 3  # earlier ones held each held-out cell
 
 
 @dataclass(frozen=True)
@@ -37,40 +32,55 @@ class Ensemble:
     layout: Layout
     members: dict[int, Member]
     blends: dict[int, Blend]
-    holdout: dict[int, HoldoutCells]
+    class_tallies: dict[int, ClassTally]
+    miss_tallies: dict[int, MissTally]
+    people_seen: dict[int, int]  # how many had each output in training
+    combinations: Combinations
+    folds: Folds | None  # None in format 1
 
     @classmethod
-    def assemble(cls, problem: Problem, fits: list[Fit], rows: pd.DataFrame) -> Self:
+    def assemble(cls, problem: Problem, fits: list[Fit], rows: pd.DataFrame, folds: Folds) -> Self:
         """From the coerced `rows` of `problem`, and fits of which the first is the baseline."""
-        layout, blends, holdout = problem.layout, fit_blends(problem, fits), {}
+        layout, blends, classes, misses = problem.layout, fit_blends(problem, fits), {}, {}
         for column, blend in blends.items():
             chosen = problem.holdout(column)
-            every = len(chosen) * max(layout.classes[column], 2) // MOST_STORED_CELLS + 1
+            every = len(chosen) * max(layout.classes[column], 2) // MOST_TALLIED_CELLS + 1
             estimates = blend({number: fits[number].holdout[column][:, ::every] for number in blend.weights})
             chosen, usual = chosen[::every], fits[0].holdout[column][0, ::every]
-            missing = ~problem.inputs.observed[chosen] | problem.hidden([column], chosen)
+            truth = layout.numbers(rows, column)[chosen]
             if scale := layout.scales.get(column):
-                truth = encode_cells(layout.columns[column], rows.iloc[chosen, column])
-                usual = scale.restore(usual[:, 0])
+                misses[column] = MissTally.of_cells(estimates, truth, scale.restore(usual[:, 0]), scale).in_bands()
             else:
-                truth, usual = problem.inputs.values[chosen, column].astype(int), usual.argmax(1)
-            holdout[column] = HoldoutCells(estimates, truth, usual, missing.sum(0) / max(len(chosen), 1))
-        used = sorted({number for blend in blends.values() for number in blend.weights})
-        return cls(layout, {number: fits[number].member for number in used}, blends, holdout)
+                missing = ~problem.inputs.observed[chosen] | problem.hidden([column], chosen)
+                gap_rates = (missing.sum(0) / max(len(chosen), 1)).round(2)
+                classes[column] = ClassTally.of_cells(
+                    estimates, truth.astype(int), usual.argmax(1), gap_rates
+                ).in_bands()
+        members = {number: fits[number].member for number in sorted({n for b in blends.values() for n in b.weights})}
+        seen = {j: len(pd.unique(problem.people.numbers[problem.inputs.observed[:, j]])) for j in blends}
+        return cls(
+            layout, members, blends, classes, misses, seen, Combinations.fit(layout, rows, problem.people), folds
+        )
+
+    def without_fold(self, fold: int) -> Self:
+        """The models that were not trained on the rows that a fold holds out."""
+        if not (self.folds and self.folds.cross_validated):
+            return self
+        return replace(self, members={number: member.without_fold(fold) for number, member in self.members.items()})
 
     def estimate_gaps(self, rows: pd.DataFrame) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """For coerced rows, in pieces: a column, the positions of some of its gaps, and their estimates."""
+        """For coerced rows, in pieces and in `fill_order`: a column, the places of some gaps, and their estimates."""
         missing = rows.isna().to_numpy()
-        for part in self._pieces(np.flatnonzero(missing[:, self.layout.outputs].any(1))):
-            wanted = {j: found for j in self.layout.outputs if len(found := np.flatnonzero(missing[part, j]))}
+        for part in self.pieces(np.flatnonzero(missing[:, self.layout.outputs].any(1))):
+            wanted = {j: found for j in self.layout.fill_order if len(found := np.flatnonzero(missing[part, j]))}
             inputs = self.layout.encode(rows.iloc[part]).hide(missing[part])
             for column, estimates in self.predict(inputs, wanted).items():
                 yield column, part[wanted[column]], estimates
 
     def estimate_column(self, rows: pd.DataFrame, column: int) -> np.ndarray:
         """(rows, width) for every coerced row, as if its cell in `column` were missing."""
-        hidden, found = np.arange(rows.shape[1]) == column, [self.holdout[column].estimates[:0]]
-        for part in self._pieces(np.arange(len(rows))):
+        hidden, found = np.arange(rows.shape[1]) == column, [np.empty((0, self.layout.classes[column] or 2))]
+        for part in self.pieces(np.arange(len(rows))):
             inputs = self.layout.encode(rows.iloc[part]).hide(hidden)
             found.append(self.predict(inputs, {column: np.arange(len(part))})[column])
         return np.concatenate(found)
@@ -92,25 +102,68 @@ class Ensemble:
         ranked = sorted(shares.items(), key=lambda share: -share[1])
         return ", ".join(f"{view} {weight:.0%}" for view, weight in ranked if weight)
 
+    def pieces(self, rows: np.ndarray) -> list[np.ndarray]:
+        """`rows`, in parts that are small enough to estimate at once."""
+        size = min(MOST_ROWS_AT_ONCE, CELLS_AT_ONCE // int(np.maximum(self.layout.classes, 8).sum()) + 1)
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
     def save(self, folder: Path) -> None:
-        kinds = {number: member.kind for number, member in self.members.items()}
-        blends = {j: {"weights": b.weights, "sharpness": b.inverse_temperature} for j, b in self.blends.items()}
-        write_manifest(folder, "ensemble", 2, {"layout": self.layout.to_dict(), "members": kinds, "blends": blends})
+        """In place of any imputer that `folder` holds, whose files could otherwise keep its people."""
+        if (folder / "ensemble.json").is_file():
+            for stale in folder.glob("member-[0-9]*/"):
+                shutil.rmtree(stale)
+            for stale in folder.glob("held-[0-9]*.npz"):
+                stale.unlink()
+        stored = {
+            "layout": self.layout.to_dict(),
+            "members": {number: member.kind for number, member in self.members.items()},
+            "blends": {j: {"weights": b.weights, "sharpness": b.inverse_temperature} for j, b in self.blends.items()},
+            "people_seen": self.people_seen,
+            "combinations": self.combinations.to_dict(),
+            "folds": self.folds and asdict(self.folds),
+        }
+        write_manifest(folder, "ensemble", FORMAT, stored)
         for number, member in self.members.items():
             member.save(folder / f"member-{number}")
-        for column, holdout in self.holdout.items():
-            np.savez_compressed(folder / f"held-{column}.npz", **holdout._asdict())
+        tallies = [*self.class_tallies.items(), *self.miss_tallies.items()]
+        arrays = {f"{column}-{name}": array for column, tally in tallies for name, array in tally._asdict().items()}
+        np.savez_compressed(folder / "tallies.npz", **arrays)
 
     @classmethod
     def load(cls, folder: Path, featurizers: Sequence[type[Featurizer]]) -> Self:
-        stored, blends, holdout = read_manifest(folder, "ensemble", 2), {}, {}
-        for column, blend in stored["blends"].items():
-            blends[int(column)] = Blend({int(n): each for n, each in blend["weights"].items()}, blend["sharpness"])
-            with np.load(folder / f"held-{int(column)}.npz") as arrays:
-                holdout[int(column)] = HoldoutCells(**arrays)
+        stored = read_manifest(folder, "ensemble", FORMAT)
+        layout = Layout.from_dict(stored["layout"], featurizers)
         members = {int(n): MEMBERS[kind].load(folder / f"member-{int(n)}") for n, kind in stored["members"].items()}
-        return cls(Layout.from_dict(stored["layout"], featurizers), members, blends, holdout)
+        blends = {
+            int(column): Blend({int(n): each for n, each in blend["weights"].items()}, blend["sharpness"])
+            for column, blend in stored["blends"].items()
+        }
+        if "folds" not in stored:
+            return cls(layout, members, blends, *_tally_held_cells(folder, layout), Combinations({}), None)
+        with np.load(folder / "tallies.npz") as arrays:
+            classes = {
+                j: ClassTally(*(arrays[f"{j}-{n}"] for n in ClassTally._fields)) for j in blends if layout.classes[j]
+            }
+            misses = {
+                j: MissTally(*(arrays[f"{j}-{n}"] for n in MissTally._fields)) for j in blends if j not in classes
+            }
+        seen = {int(column): count for column, count in stored["people_seen"].items()}
+        folds = stored["folds"] and Folds(**stored["folds"] | {"lottery": Lottery(**stored["folds"]["lottery"])})
+        return cls(
+            layout, members, blends, classes, misses, seen, Combinations.from_dict(stored["combinations"]), folds
+        )
 
-    def _pieces(self, rows: np.ndarray) -> list[np.ndarray]:
-        size = min(MOST_ROWS_AT_ONCE, CELLS_AT_ONCE // int(np.maximum(self.layout.classes, 8).sum()) + 1)
-        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+def _tally_held_cells(
+    folder: Path, layout: Layout
+) -> tuple[dict[int, ClassTally], dict[int, MissTally], dict[int, int]]:
+    """From the files of format 1, cell by cell, so that its thresholds and intervals stay exactly as they were."""
+    classes, misses, seen = {}, {}, {}
+    for column in layout.outputs:
+        with np.load(folder / f"held-{column}.npz") as held:
+            cells, seen[column] = (held["estimates"], held["truth"], held["usual"]), len(held["truth"])
+            if scale := layout.scales.get(column):
+                misses[column] = MissTally.of_cells(cells[0], cells[1], cells[2], scale)
+            else:
+                classes[column] = ClassTally.of_cells(cells[0], cells[1], cells[2], held["gap_rates"])
+    return classes, misses, seen

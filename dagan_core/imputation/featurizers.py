@@ -13,6 +13,7 @@ from scipy import sparse
 from dagan_core.scoring.calendar_parts import phase, repeating_parts
 from dagan_core.scoring.encoding import DAY, EPOCH
 from dagan_core.scoring.ngrams import Ngrams, Unit, split_words
+from dagan_core.scoring.privacy import FEWEST_PEOPLE
 from dagan_core.scoring.schema import Column
 
 Block = np.ndarray | sparse.csr_array
@@ -26,7 +27,7 @@ class Featurizer(ABC):
     """Subclass this to add features of your own. It is given a column's observed cells only, never a gap."""
 
     def fit(self, cells: pd.Series) -> Self:
-        """Learn from the training cells, and return self."""
+        """Learn from the training cells, and return self. Their index is equal for the cells of one person."""
         return self
 
     @abstractmethod
@@ -46,14 +47,17 @@ class Featurizer(ABC):
 
 @dataclass
 class Words(Featurizer):
-    """Which words and pairs of words a cell holds, of the `most` commonest."""
+    """Which words and pairs of words a cell holds, of the `most` commonest that `fewest` people have."""
 
     unit: ClassVar[Unit] = "words"
     most: int = 100_000
+    fewest: int = field(default=FEWEST_PEOPLE, init=False, repr=False)
     ngrams: Ngrams = field(default=Ngrams("words", []), init=False, repr=False)
 
     def fit(self, cells: pd.Series) -> Self:
-        self.ngrams = Ngrams.fit(cells.astype(str).unique(), self.unit, self.most)
+        written = pd.DataFrame({"text": cells.astype(str).array, "person": cells.index}).drop_duplicates()
+        written = written.groupby("text", sort=False).head(self.fewest)  # more copies of a text change nothing
+        self.ngrams = Ngrams.fit(written["text"], self.unit, self.most, self.fewest, written["person"])
         return self
 
     def transform(self, cells: pd.Series) -> sparse.csr_array:
@@ -83,11 +87,14 @@ class Lstm(Featurizer):
 
     length: int = 48
     most: int = 10_000
+    fewest: int = field(default=FEWEST_PEOPLE, init=False, repr=False)
     vocabulary: list[str] = field(default_factory=list, init=False, repr=False)
 
     def fit(self, cells: pd.Series) -> Self:
-        counts = Counter(word for text in cells.astype(str) for word in split_words(text)[: self.length])
-        self.vocabulary = [word for word, count in counts.most_common(self.most) if count > 1]
+        texts = zip(cells.index, cells.astype(str), strict=True)
+        uses = dict.fromkeys((word, person) for person, text in texts for word in split_words(text)[: self.length])
+        counts = Counter(word for word, _ in uses)
+        self.vocabulary = sorted(word for word, count in counts.most_common(self.most) if count >= self.fewest)
         return self
 
     def transform(self, cells: pd.Series) -> np.ndarray:

@@ -1,13 +1,15 @@
 """Writing estimates into a table's gaps, and accounting for every gap that is left."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from dagan_core.imputation.choice import Chooser
+from dagan_core.imputation.combinations import code_values
+from dagan_core.imputation.draws import draw_fills
 from dagan_core.imputation.ensemble import Ensemble
 from dagan_core.imputation.label_shift import SIGNIFICANCE, shift_p_value, shift_weights
 from dagan_core.scoring.errors import InputError
@@ -29,70 +31,106 @@ class Filling:
     """The filled `table`.
 
     `columns` has a row for each column with gaps that was to be filled: its `gaps`, how many were `filled`, and
-    whether a `label_shift` was detected. `notes` say what a user should know, each about one column.
+    whether a `label_shift` was detected. `notes` say what a user should know, each about one column. `cells` is
+    true for each cell of those columns that was filled.
     """
 
     table: pd.DataFrame
     columns: pd.DataFrame
     notes: list[str]
+    cells: pd.DataFrame
 
 
 def fill_table(ensemble: Ensemble, table: pd.DataFrame, choosers: dict[int, Chooser], correct_shift: bool) -> Filling:
-    layout, request = ensemble.layout, ensemble.layout.request
-    places, rows = request.schema.locate(table), request.schema.coerce(table)
-    absent = [name for name in request.outputs if name not in places]
-    if absent == request.outputs:
-        raise InputError(f"the table lacks {list_names(absent)}. Add what is to be filled as an empty column.")
-    notes = [f"Column {quote(name)} is not in the table; add it, empty, to have it filled." for name in absent]
+    """With each gap's best fill."""
+    rows = _coerce(ensemble, table)
     fills, shifted = _estimate(ensemble, rows, choosers)
     if correct_shift and shifted:
         choosers = {j: replace(each, shift=shifted.get(j, each.shift)) for j, each in choosers.items()}
         fills = _estimate(ensemble, rows, choosers)[0]
+    filling = _write(ensemble, table, rows, fills, shifted)
+    for position in (j for j in fills if j in choosers and rows.columns[j] in filling.columns.index):
+        if choosers[position].min_precision is None:
+            continue
+        lacking, uncorrected = rows[rows.iloc[:, position].isna().to_numpy()], position in shifted and not correct_shift
+        filling.notes.extend(_precision_notes(ensemble, position, choosers[position], lacking, uncorrected))
+        if np.isnan(fills[position]).all() and np.isfinite(choosers[position].threshold):
+            name = quote(rows.columns[position])
+            filling.notes.append(f"Column {name} keeps its {len(lacking):,} gaps: no cell meets the precision.")
+    return filling
 
-    filled, counts = table.copy(deep=False), {}
+
+def draw_tables(
+    ensemble: Ensemble,
+    table: pd.DataFrame,
+    choosers: dict[int, Chooser],
+    correct_shift: bool,
+    draws: int,
+    random: np.random.Generator,
+) -> list[Filling]:
+    """With fills drawn at random."""
+    rows = _coerce(ensemble, table)
+    shifted = _estimate(ensemble, rows, choosers)[1]
+    shifts = {j: each.shift for j, each in choosers.items()} | (shifted if correct_shift else {})
+    fills = dict(sorted(draw_fills(ensemble, rows, shifts, draws, random).items()))
+    return [_write(ensemble, table, rows, {j: each[n] for j, each in fills.items()}, shifted) for n in range(draws)]
+
+
+def _coerce(ensemble: Ensemble, table: pd.DataFrame) -> pd.DataFrame:
+    request = ensemble.layout.request
+    if request.schema.locate(table).keys().isdisjoint(request.outputs):
+        raise InputError(f"the table lacks {list_names(request.outputs)}. Add what is to be filled as an empty column.")
+    return request.schema.coerce(table)
+
+
+def _write(
+    ensemble: Ensemble, table: pd.DataFrame, rows: pd.DataFrame, fills: dict[int, np.ndarray], shifted: Container[int]
+) -> Filling:
+    layout, request = ensemble.layout, ensemble.layout.request
+    places, filled, counts, written = request.schema.locate(table), table.copy(deep=False), {}, {}
+    absent = [name for name in request.outputs if name not in places]
+    notes = [f"Column {quote(name)} is not in the table; add it, empty, to have it filled." for name in absent]
     for position, numbers in fills.items():
         column = layout.columns[position]
-        if column.name in absent:
+        if (place := places.get(column.name)) is None:
             continue
-        cells = table.iloc[:, places[column.name]]
+        cells = table.iloc[:, place]
         fresh = fill_cells(column, cells, layout.decode(position, numbers).set_axis(cells.index))
         # A column of nothing but gaps does not show that its codes are numbers.
-        filled.isetitem(
-            places[column.name], pd.to_numeric(fresh) if column.name in request.coded and cells.isna().all() else fresh
-        )
-        gaps = rows.iloc[:, position].isna().to_numpy()
-        counts[column.name] = (int(gaps.sum()), int((~np.isnan(numbers)).sum()), position in shifted)
-        if position in choosers:
-            uncorrected = position in shifted and not correct_shift
-            notes += _precision_notes(ensemble, position, choosers[position], rows[gaps], uncorrected)
-            if not counts[column.name][1] and np.isfinite(choosers[position].threshold):
-                notes.append(f"Column {quote(column.name)} keeps its {gaps.sum():,} gaps: no cell meets the precision.")
+        filled.isetitem(place, pd.to_numeric(fresh) if column.name in request.coded and cells.isna().all() else fresh)
+        written[cells.name] = ~np.isnan(numbers)
+        gaps = int(rows.iloc[:, position].isna().sum())
+        counts[column.name] = (gaps, int(written[cells.name].sum()), position in shifted)
     for name, gaps_left, reason in _unfilled(ensemble, table):
         counts[name] = (gaps_left, 0, False)
         notes.append(f"Column {quote(name)} keeps its {gaps_left:,} gaps: {reason}.")
     summary = pd.DataFrame.from_dict(counts, "index", columns=["gaps", "filled", "label_shift"]).rename_axis("column")
-    return Filling(filled, summary, notes)
+    return Filling(filled, summary, notes, pd.DataFrame(written, table.index, dtype=bool))
 
 
 def _estimate(
     ensemble: Ensemble, rows: pd.DataFrame, choosers: dict[int, Chooser]
 ) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
     """(rows,) the fills of each column with gaps, NaN elsewhere; and the class weights of those that have shifted."""
+    layout, codes = ensemble.layout, ensemble.combinations.read(ensemble.layout, rows)
     fills: dict[int, np.ndarray] = defaultdict(lambda: np.full(len(rows), np.nan))
-    predicted = {j: np.zeros(ensemble.layout.classes[j]) for j in choosers}
-    sums = {j: np.zeros(ensemble.layout.classes[j]) for j in choosers}
+    predicted = {j: np.zeros(layout.classes[j]) for j in choosers}
+    sums = {j: np.zeros(layout.classes[j]) for j in choosers}
     for column, gaps, estimates in ensemble.estimate_gaps(rows):
+        permitted = ensemble.combinations.permitted(column, codes, gaps)
         if column in choosers:
-            fills[column][gaps] = choosers[column].choose(estimates)
+            fills[column][gaps] = choosers[column].choose(estimates, permitted)
             predicted[column] += np.bincount(estimates.argmax(1), minlength=estimates.shape[1])
             sums[column] += estimates.sum(0)
         else:
-            fills[column][gaps] = ensemble.layout.scales[column].restore(estimates[:, 0])
+            fills[column][gaps] = layout.scales[column].restore(estimates[:, 0], permitted)
+        if column in codes:
+            codes[column][gaps] = code_values(layout, column, fills[column][gaps])
     shifted = {}
     for column, counted in predicted.items():
-        holdout, gaps_seen = ensemble.holdout[column], int(counted.sum())
-        if shift_p_value(np.bincount(holdout.estimates.argmax(1), minlength=len(counted)), counted) < SIGNIFICANCE:
-            shifted[column] = shift_weights(holdout.estimates, holdout.truth, sums[column] / gaps_seen, gaps_seen)
+        holdout, gaps_seen = ensemble.class_tallies[column], int(counted.sum())
+        if shift_p_value(holdout.likeliest_counts, counted) < SIGNIFICANCE:
+            shifted[column] = shift_weights(holdout, sums[column] / gaps_seen, gaps_seen)
     return dict(sorted(fills.items())), shifted
 
 
@@ -100,14 +138,12 @@ def _precision_notes(
     ensemble: Ensemble, column: int, chooser: Chooser, rows: pd.DataFrame, shifted: bool
 ) -> Iterable[str]:
     """Why `min_precision` left all of these rows' cells missing, or may not hold for them."""
-    if chooser.min_precision is None:
-        return
-    name, holdout = quote(rows.columns[column]), ensemble.holdout[column]
+    name, holdout = quote(rows.columns[column]), chooser.holdout
     if np.isinf(chooser.threshold):
-        right = (chooser.best(holdout.estimates)[0] == holdout.truth).sum()
+        right = chooser.held_out()[1].sum()
         yield (
             f"Column {name} keeps its {len(rows):,} gaps: no cell can be filled with a precision of "
-            f"{chooser.min_precision:g}. Of {len(holdout.truth):,} held-out cells {right:,} were right, and even the "
+            f"{chooser.min_precision:g}. Of {holdout.cells:,} held-out cells {right:,} were right, and even the "
             "surest do not show that precision. Lower min_precision, or train on more rows."
         )
         return
@@ -130,8 +166,9 @@ def _unfilled(ensemble: Ensemble, table: pd.DataFrame) -> Iterable[tuple[str, in
     request = ensemble.layout.request
     if request.named:
         return
+    outputs = set(request.outputs)
     known = {place: name for name, place in request.schema.locate(table).items()}
     for place, (found, cells) in enumerate(table.items()):
         name = known.get(place, str(found))
-        if name not in request.outputs and (gaps := int(pd.isna(Column(name, "text").read(cells).values).sum())):
+        if name not in outputs and (gaps := int(pd.isna(Column(name, "text").read(cells).values).sum())):
             yield name, gaps, request.skipped.get(name, "the imputer was not trained on it")

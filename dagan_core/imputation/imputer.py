@@ -17,7 +17,7 @@ from dagan_core.imputation.choice import Chooser
 from dagan_core.imputation.ensemble import Ensemble
 from dagan_core.imputation.explanation import Explanation, explain_class, explain_rows
 from dagan_core.imputation.featurizers import Featurizer
-from dagan_core.imputation.filling import Filling, ImputationWarning, fill_table
+from dagan_core.imputation.filling import Filling, ImputationWarning, draw_tables, fill_table
 from dagan_core.imputation.label_shift import LabelShift
 from dagan_core.imputation.quality import report_quality
 from dagan_core.imputation.request import resolve_request
@@ -52,7 +52,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             times weight; the probabilities stay calibrated.
         correct_label_shift: Reweigh the classes where a table's gaps hold another mix of them than training did.
             A row's fill then depends on the other rows.
-        table_settings: Markers for gaps, the order of day and month, and columns to ignore.
+        table_settings: Markers for gaps, the order of day and month, columns to ignore, and the `group` that says
+            whose each row is.
         random_state: The same seed and table give the same fills, unless a time limit cuts in.
 
     Attributes:
@@ -108,6 +109,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         request, rows = resolve_request(table, self.columns, self.inputs, self.featurizers or {}, settings, exact)
         ensemble, trials = train_ensemble(
             request,
+            table,
             rows,
             parameters.read_row_weights(sample_weight, len(rows)),
             featurizers=parameters.read_featurizers(self.featurizers or {}, request.schema),
@@ -136,6 +138,23 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if numbers and self.min_precision is not None:
             filling.notes.append(f"min_precision is for categories, so every gap of {list_names(numbers)} was filled.")
         return filling
+
+    def sample(self, X: Any, draws: int = 20) -> list[Any]:
+        """`draws` completions of `X`, each with its gaps drawn at random, for analyses that carry the uncertainty.
+
+        Every gap that has a model is filled, whatever `min_precision` and `class_weight` say.
+        """
+        fillings = self.draw(X, draws)
+        for note in fillings[0].notes:
+            warnings.warn(note, ImputationWarning, stacklevel=2)
+        return [each.table if isinstance(X, pd.DataFrame) else each.table.to_numpy() for each in fillings]
+
+    def draw(self, X: Any, draws: int = 20) -> list[Filling]:
+        """`sample`, with its counts and notes as results in place of warnings."""
+        if isinstance(draws, bool) or not isinstance(draws, int | np.integer) or draws < 1:
+            raise InputError(f"draws must be a whole number of 1 or more, not {draws!r}.")
+        choosers, random = self._choosers(), np.random.default_rng(self.random_state)
+        return draw_tables(self.ensemble_, self._frame(X), choosers, self.correct_label_shift, draws, random)
 
     def predict_proba(self, X: Any, column: Hashable | None = None) -> pd.DataFrame:
         """The calibrated probability of each class, for every row. A row's own cell in `column` is not looked at."""
@@ -219,10 +238,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Built on each use, so that `min_precision` and `class_weight` can be changed without fitting again."""
         check_is_fitted(self, "ensemble_")
         parameters.check_parameters(self.get_params(deep=False))
-        layout, holdout = self.ensemble_.layout, self.ensemble_.holdout
-        counts = {
-            j: np.bincount(holdout[j].truth, minlength=layout.classes[j]) + 1 for j in holdout if layout.classes[j]
-        }
+        layout, holdout = self.ensemble_.layout, self.ensemble_.class_tallies
+        counts = {j: tally.true_counts + 1 for j, tally in holdout.items()}
         preferences = parameters.read_class_weights(self.class_weight, layout, counts)
         return {
             j: Chooser(holdout[j], each, np.ones(len(each)), self.min_precision, layout.fillable(j))

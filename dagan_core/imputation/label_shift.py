@@ -7,6 +7,8 @@ import pandas as pd
 from scipy.optimize import nnls
 from scipy.special import chdtrc
 
+from dagan_core.imputation.tallies import ClassTally
+
 SIGNIFICANCE = 0.01
 FEWEST_EXPECTED = 5  # rarer classes are tested together, as the chi-squared test needs
 
@@ -37,19 +39,17 @@ def shift_p_value(holdout: np.ndarray, new: np.ndarray) -> float:
     return float(chdtrc(tested.sum() - 1, ((counts - expected)[:, tested] ** 2 / expected[:, tested]).sum()))
 
 
-def shift_weights(holdout: np.ndarray, truth: np.ndarray, mean: np.ndarray, rows: int) -> np.ndarray:
+def shift_weights(holdout: ClassTally, mean: np.ndarray, rows: int) -> np.ndarray:
     """(classes,) each class's share among new rows, over its share in training.
 
-    `holdout` is (cells, classes) probabilities for classes `truth`; `mean` is the mean probability on `rows` new rows.
+    `mean` is (classes,) the mean probability on `rows` new rows.
     The confusion matrix is solved for weights that are not negative, and stay near 1 where the rows cannot tell.
     """
-    classes = holdout.shape[1]
-    confusion = np.zeros((classes, classes))
-    np.add.at(confusion, truth, holdout / len(holdout))
-    noise = np.sqrt((holdout.var(0) + mean * (1 - mean) + 1e-6) / 2 * (1 / rows + 1 / len(holdout)))
-    system = np.vstack([confusion.T / noise[:, None], np.eye(classes) / 2])
+    classes = len(mean)
+    noise = np.sqrt((holdout.variance + mean * (1 - mean) + 1e-6) / 2 * (1 / rows + 1 / holdout.cells))
+    system = np.vstack([holdout.confusion.T / noise[:, None], np.eye(classes) / 2])
     weights = nnls(system, np.append(mean / noise, np.ones(classes) / 2))[0].clip(1e-3)
-    return weights / weights[truth].mean()
+    return weights / np.average(weights, weights=holdout.true_counts)
 
 
 def reweigh(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dagan_core.imputation.featurizers import BUILT_IN, Block, Featurizer, Lstm, default_featurizers
+from dagan_core.imputation.featurizers import BUILT_IN, Block, Featurizer, Lstm, Words, default_featurizers
+from dagan_core.imputation.people import People
 from dagan_core.imputation.request import Request
 from dagan_core.imputation.scale import Scale
-from dagan_core.scoring.encoding import decode_cells, encode_cells
+from dagan_core.scoring.encoding import DAY, EPOCH, decode_cells, encode_cells
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.parsing.cells import quote
 from dagan_core.scoring.schema import Column, Schema
@@ -33,8 +34,10 @@ class Feature:
     spread: list[float] | None
 
     @classmethod
-    def fit(cls, position: int, featurizer: Featurizer, cells: pd.Series) -> Self:
+    def fit(cls, position: int, featurizer: Featurizer, cells: pd.Series, fewest_people: int) -> Self:
         fitted = copy.deepcopy(featurizer)
+        if isinstance(fitted, Words | Lstm):
+            fitted.fewest = fewest_people
         fitted.fit(cells)
         block = _transform(fitted, cells.iloc[:: len(cells) // ROWS_AT_ONCE + 1] if _is_own(fitted) else cells[:1])
         if sparse.issparse(block):
@@ -83,7 +86,7 @@ class Inputs:
         texts = {position: cells[rows] for position, cells in self.texts.items()}
         return Inputs(self.layout, self.values[rows], self.observed[rows], [b[rows] for b in self.blocks], texts)
 
-    def hide(self, hidden: np.ndarray) -> "Inputs":
+    def hide(self, hidden: np.ndarray | np.bool_) -> "Inputs":
         """Without the cells marked in `hidden`, (rows, columns) or (columns,), and those that are not inputs."""
         observed = self.observed & ~hidden & self.layout.readable
         return replace(self, values=np.where(observed, self.values, np.nan), observed=observed)
@@ -105,16 +108,20 @@ class Layout:
     features: list[Feature]
 
     @classmethod
-    def fit(cls, request: Request, rows: pd.DataFrame, featurizers: Mapping[str, Sequence[Featurizer]]) -> Self:
-        scales, features = {}, []
+    def fit(
+        cls, request: Request, rows: pd.DataFrame, people: People, featurizers: Mapping[str, Sequence[Featurizer]]
+    ) -> Self:
+        """From coerced rows."""
+        scales, features, readable = {}, [], set(request.inputs)
         for position, column in enumerate(request.schema.columns):
-            cells = rows[column.name].dropna()
-            is_binary = column.kind == "number" and set(cells.unique()[:3]) == {0, 1}
+            cells = rows[column.name].set_axis(people.numbers)
+            is_binary = column.kind == "number" and set(cells.dropna().unique()[:3]) == {0, 1}
             if column.kind in ("number", "date") and not is_binary:
-                scales[position] = Scale.fit(encode_cells(column, cells))
-            if column.name in request.inputs:
+                scales[position] = Scale.fit(encode_cells(column, cells), people)
+            if column.name in readable:
+                cells = cells.dropna()
                 chosen = featurizers[column.name] if column.name in featurizers else default_featurizers(column, cells)
-                features += [Feature.fit(position, featurizer, cells) for featurizer in chosen]
+                features += [Feature.fit(position, featurizer, cells, people.fewest) for featurizer in chosen]
         return cls(request, scales, [feature for feature in features if feature.width])
 
     @property
@@ -123,7 +130,12 @@ class Layout:
 
     @cached_property
     def outputs(self) -> list[int]:
-        return [position for position, column in enumerate(self.columns) if column.name in self.request.outputs]
+        return np.flatnonzero(np.isin(self.request.schema.names, self.request.outputs)).tolist()
+
+    @cached_property
+    def fill_order(self) -> list[int]:
+        """The outputs as a row's gaps are decided: a department before its many classes, and numbers last."""
+        return sorted(self.outputs, key=lambda position: self.classes[position] or np.inf)
 
     @cached_property
     def readable(self) -> np.ndarray:
@@ -149,15 +161,19 @@ class Layout:
 
     def encode(self, rows: pd.DataFrame) -> Inputs:
         """From a coerced frame."""
-        values = np.full(rows.shape, np.nan)
+        rows, values = without_far_dates(self.request.schema, rows), np.full(rows.shape, np.nan)
         for position, column in enumerate(self.columns):
             if column.kind != "text":
-                cells = encode_cells(column, rows[column.name], MOST_LEVELS)
+                cells = self.numbers(rows, position)
                 scale, known = self.scales.get(position), np.isin(cells, range(self.classes[position]))
                 values[:, position] = scale.standardise(cells) if scale else np.where(known, cells, np.nan)
         blocks = [feature(rows.iloc[:, feature.position]) for feature in self.features]
         texts = {position: rows.iloc[:, position].to_numpy(object, na_value="") for position in self.texts}
         return Inputs(self, values, rows.notna().to_numpy(), blocks, texts)
+
+    def numbers(self, rows: pd.DataFrame, position: int) -> np.ndarray:
+        """(rows,) a column of a coerced frame as classes, or as numbers in its own unit. NaN is a gap."""
+        return encode_cells(self.columns[position], rows.iloc[:, position], MOST_LEVELS)
 
     def decode(self, position: int, numbers: np.ndarray) -> pd.Series:
         """Coerced cells from classes, or from numbers in the column's own unit. NaN is a gap."""
@@ -182,6 +198,16 @@ class Layout:
             features.append(Feature(**feature | {"featurizer": known[name].from_dict(feature["featurizer"])}))
         request = Request(**stored["request"] | {"schema": Schema.from_dict(stored["request"]["schema"])})
         return cls(request, {int(position): Scale(**scale) for position, scale in stored["scales"].items()}, features)
+
+
+def without_far_dates(schema: Schema, rows: pd.DataFrame) -> pd.DataFrame:
+    """Coerced rows in which a date such as 9999-12-31 is a gap: it is no moment that a model should learn or read."""
+    rows = rows.copy(deep=False)
+    for column in schema.columns:
+        if column.kind == "date":
+            cells = rows[column.name]
+            rows[column.name] = cells.mask(column.date_style.is_far((cells.to_numpy() - EPOCH) / DAY))
+    return rows
 
 
 def _is_own(featurizer: Featurizer) -> bool:

@@ -7,10 +7,9 @@ from dagan_core.imputation.calibration import interval_width
 from dagan_core.imputation.ensemble import Ensemble
 from dagan_core.imputation.label_shift import LabelShift, reweigh, shift_p_value, shift_weights
 from dagan_core.imputation.layout import Layout
+from dagan_core.imputation.tallies import SMALLEST_DEVIATION
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.parsing.cells import quote
-
-SMALLEST_DEVIATION = 1e-6
 
 
 def probabilities(ensemble: Ensemble, rows: pd.DataFrame, column: int, correct_shift: bool) -> pd.DataFrame:
@@ -32,14 +31,14 @@ def top_candidates(proba: pd.DataFrame, k: int) -> pd.DataFrame:
 
 
 def intervals(ensemble: Ensemble, rows: pd.DataFrame, column: int, coverage: float) -> pd.DataFrame:
-    layout, holdout = ensemble.layout, ensemble.holdout[column]
+    layout = ensemble.layout
     name, scale = quote(layout.columns[column].name), layout.scales.get(column)
     if scale is None:
         raise InputError(f"column {name} is a category, which has no interval. Use predict_top_k.")
     if not 0 < coverage < 1:
         raise InputError(f"coverage must lie between 0 and 1, not {coverage}.")
-    misses = (holdout.truth - scale.centre) / (scale.spread or 1) - holdout.estimates[:, 0]
-    width = interval_width(misses / holdout.estimates[:, 1].clip(SMALLEST_DEVIATION), coverage)
+    misses = ensemble.miss_tallies[column].misses.repeat(ensemble.miss_tallies[column].counts)
+    width = interval_width(misses, coverage)
     if np.isinf(width):
         raise InputError(f"column {name} has {len(misses)} held-out cells, too few to show a coverage of {coverage:g}.")
     mean, deviation = ensemble.estimate_column(rows, column).T
@@ -51,18 +50,17 @@ def intervals(ensemble: Ensemble, rows: pd.DataFrame, column: int, coverage: flo
 
 def label_shift(ensemble: Ensemble, rows: pd.DataFrame, column: int) -> LabelShift:
     _class_names(ensemble.layout, column)
-    if not len(rows) or not len(ensemble.holdout[column].truth):
+    if not len(rows) or not ensemble.class_tallies[column].cells:
         raise InputError("a label shift is measured between some rows and the held-out ones, and there are none.")
     return _compare(ensemble, ensemble.estimate_column(rows, column), column)
 
 
 def _compare(ensemble: Ensemble, found: np.ndarray, column: int) -> LabelShift:
-    holdout, classes = ensemble.holdout[column], found.shape[1]
-    if not len(found) or not len(holdout.truth):
+    holdout, classes = ensemble.class_tallies[column], found.shape[1]
+    if not len(found) or not holdout.cells:
         return LabelShift(1.0, pd.DataFrame())
-    predicted = [np.bincount(each.argmax(1), minlength=classes) for each in (holdout.estimates, found)]
-    shares = np.bincount(holdout.truth, minlength=classes) / len(holdout.truth)
-    weights = shift_weights(holdout.estimates, holdout.truth, found.mean(0), len(found))
+    predicted = holdout.likeliest_counts, np.bincount(found.argmax(1), minlength=classes)
+    shares, weights = holdout.true_counts / holdout.cells, shift_weights(holdout, found.mean(0), len(found))
     table = {"training_share": shares, "estimated_share": shares * weights, "weight": weights}
     return LabelShift(shift_p_value(*predicted), pd.DataFrame(table, _class_names(ensemble.layout, column)))
 

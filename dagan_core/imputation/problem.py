@@ -9,8 +9,9 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from dagan_core.fitting.deadline import Deadline
+from dagan_core.imputation.folds import NO_FOLD
 from dagan_core.imputation.layout import Inputs, Layout
-from dagan_core.splits import NO_FOLD
+from dagan_core.imputation.people import People
 
 MOST_PASSES = 32  # a time limit: how often validation runs a model over its rows
 MOST_CELLS = 10_000_000  # a memory limit
@@ -31,6 +32,9 @@ class Member(Protocol):
 
     def predict(self, inputs: Inputs, wanted: Wanted) -> Estimates: ...
 
+    def without_fold(self, fold: int) -> Self:
+        """Of a cross-validated member, the part that was not trained on that fold's rows."""
+
     def save(self, folder: Path) -> None: ...
 
     @classmethod
@@ -48,7 +52,8 @@ class Fit(NamedTuple):
 class Problem:
     inputs: Inputs
     weights: np.ndarray  # (rows,) with mean 1
-    fold: np.ndarray  # (rows,) this and the next are from `splits.imputer_folds`
+    people: People
+    fold: np.ndarray  # (rows,) this and the next are from `Folds`
     inner_fold: np.ndarray
     mask_rates: np.ndarray  # (columns, columns) from `learn_mask_rates`
     seed: int
@@ -76,7 +81,7 @@ class Problem:
         for fold, predict in enumerate(models):
             rows = np.flatnonzero(self.fold == fold)
             inputs = self.inputs.take(rows)
-            for group in (columns[start::MOST_PASSES] for start in range(min(len(columns), MOST_PASSES))):
+            for group in in_passes(columns):
                 self.deadline.check()
                 wanted = {column: np.flatnonzero(inputs.observed[:, column]) for column in group}
                 for column, estimates in predict(inputs.hide(self.hidden(group, rows)), wanted).items():
@@ -87,6 +92,11 @@ class Problem:
     @cached_property
     def _draws(self) -> np.ndarray:
         return np.random.default_rng(self.seed).random(self.inputs.values.shape, np.float32)
+
+
+def in_passes(columns: list[int]) -> list[list[int]]:
+    """Groups of columns that are estimated together: one each, unless the table is wide."""
+    return [columns[start::MOST_PASSES] for start in range(min(len(columns), MOST_PASSES))]
 
 
 def learn_mask_rates(missing: np.ndarray, outputs: list[int]) -> np.ndarray:

@@ -5,9 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from dagan_core.imputation.people import People
 from dagan_core.imputation.request import MOST_CODES
+from dagan_core.scoring.privacy import round_digits, round_range
 
 KNOTS = 65  # quantiles kept of each column
+CENTRE_STEPS = 16  # to a standard deviation
 
 
 @dataclass(frozen=True)
@@ -15,7 +18,7 @@ class Scale:
     """Standardises after clipping at `fences`, so that one wild value does not flatten the rest.
 
     A fill lies within `bounds`, is a whole number (or day) if the column's values are, and is one of its `codes` if
-    it has any.
+    it has any. Every figure is rounded, or is a value that many people have.
     """
 
     centre: float
@@ -27,32 +30,40 @@ class Scale:
     codes: list[float]
 
     @classmethod
-    def fit(cls, cells: np.ndarray) -> Self:
-        """From a column's observed values."""
+    def fit(cls, numbers: np.ndarray, people: People) -> Self:
+        """From (rows,) `numbers` with NaN for gaps, of which some are observed."""
+        cells = numbers[~np.isnan(numbers)]
+        values, counts = np.unique(people.once(numbers), return_counts=True)
+        whole = bool((values % 1 == 0).all())
+        if len(values) == 1 or counts.sum() < people.fewest:
+            usual = float(np.median(cells))
+            usual = usual if counts.sum() >= people.fewest else round_range(usual, usual)[0]
+            return cls(usual, 0.0, [usual, usual], [0.0] * KNOTS, [None, None], whole, [])
         low, high = np.quantile(cells, [0.005, 0.995])
         reach = high - low or np.ptp(cells)
-        fences = [float(low - 2 * reach), float(high + 2 * reach)]
+        fences = list(round_range(float(low - 2 * reach), float(high + 2 * reach)))
         clipped = cells.clip(fences[0], fences[1])
         # Dividing first keeps the squares of huge or minute numbers within what a float holds.
-        centre, spread = (float(clipped.mean()), float((clipped / reach).std() * reach)) if reach else (float(low), 0.0)
-        knots = (np.quantile(clipped, np.linspace(0, 1, KNOTS)) - centre) / (spread or 1)
-        values, counts = np.unique(cells, return_counts=True)
-        whole = bool((values % 1 == 0).all())
+        spread = round_digits(float((clipped / reach).std() * reach), 2, up=True) or 1.0
+        centre = round(clipped.mean() / spread * CENTRE_STEPS) / CENTRE_STEPS * spread
+        knots = people.quantiles((numbers.clip(fences[0], fences[1]) - centre) / spread, KNOTS)
         # Where values pile up at an end, as percentages do at 100, that end is a limit. Otherwise only the sign is.
-        piled = counts >= max(4, 0.002 * len(cells))
+        piled = counts >= max(4, people.fewest, 0.002 * counts.sum())
         floor = values[0] if piled[0] else 0.0 if values[0] >= 0 else None
         ceiling = values[-1] if piled[-1] else 0.0 if values[-1] <= 0 else None
-        coded = whole and len(values) <= MOST_CODES and np.median(counts) >= 4
-        return cls(centre, spread, fences, knots.tolist(), [floor, ceiling], whole, values.tolist() if coded else [])
+        coded = whole and len(values) <= MOST_CODES and np.median(counts) >= max(4, people.fewest)
+        codes = values[counts >= people.fewest].tolist() if coded else []
+        return cls(centre, spread, fences, knots.tolist(), [floor, ceiling], whole, codes)
 
     def standardise(self, cells: np.ndarray) -> np.ndarray:
         return (cells.clip(self.fences[0], self.fences[1]) - self.centre) / (self.spread or 1)
 
-    def restore(self, standard: np.ndarray) -> np.ndarray:
-        """The nearest values that the column may take."""
+    def restore(self, standard: np.ndarray, permitted: np.ndarray | None = None) -> np.ndarray:
+        """The nearest values that the column may take, among the (rows, codes) that are `permitted`."""
         floor, ceiling = self.bounds
         cells = (standard * self.spread + self.centre).clip(-np.inf if floor is None else floor, ceiling)
         if self.codes:
             codes = np.array(self.codes)
-            return codes[np.searchsorted((codes[1:] + codes[:-1]) / 2, cells)]
+            distances = np.abs(cells[:, None] - codes)
+            return codes[(distances if permitted is None else np.where(permitted, distances, np.inf)).argmin(1)]
         return cells.round() + 0.0 if self.whole else cells

@@ -9,14 +9,15 @@ import pandas as pd
 from dagan_core.fitting.deadline import Deadline
 from dagan_core.imputation.ensemble import Ensemble
 from dagan_core.imputation.featurizers import Featurizer
-from dagan_core.imputation.layout import Layout
+from dagan_core.imputation.folds import Folds, Lottery
+from dagan_core.imputation.layout import Layout, without_far_dates
+from dagan_core.imputation.people import People
 from dagan_core.imputation.problem import MOST_CELLS, Problem, learn_mask_rates
 from dagan_core.imputation.request import Request
 from dagan_core.imputation.search import ModelName, choose_holdout_share, plan, search
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.parsing.cells import quote
 from dagan_core.settings import Effort
-from dagan_core.splits import imputer_folds
 
 MOST_ROWS, MOST_CHARACTERS = 200_000, 100_000_000  # memory limits
 # Reading text and numbers cannot be interrupted, so under a time limit the sample is sized for it, cautiously.
@@ -27,6 +28,7 @@ SCARCE = 1_000  # cells; a sample keeps every row that observes a column with fe
 
 def train_ensemble(
     request: Request,
+    table: pd.DataFrame,
     rows: pd.DataFrame,
     weights: np.ndarray,
     *,
@@ -37,17 +39,24 @@ def train_ensemble(
     seed: int,
     deadline: Deadline,
 ) -> tuple[Ensemble, list[dict[str, Any]]]:
-    """The ensemble, and a record of the trials. `exact` says that a precision is to be promised."""
-    missing = rows.isna().to_numpy()
+    """The ensemble for a raw `table` and its coerced `rows`, and a record of the trials.
+
+    `exact` says that a precision is to be promised.
+    """
+    schema, missing = request.schema, rows.isna().to_numpy()
+    lottery = Lottery.fit(schema, table, rows)
+    drawn, rows = lottery(schema, table, rows), without_far_dates(schema, rows)
     chosen = _sample(request, rows, weights, np.random.default_rng(seed), deadline)
-    rows, weights = rows.iloc[chosen], weights[chosen] / weights[chosen].mean()
-    inputs = Layout.fit(request, rows, featurizers).encode(rows)
+    rows, weights, drawn = rows.iloc[chosen], weights[chosen] / weights[chosen].mean(), drawn[chosen]
+    people = People.of(schema, table).take(chosen)
+    inputs = Layout.fit(request, rows, people, featurizers).encode(rows)
     plans = plan(inputs, models, effort)
-    folds = imputer_folds(rows, choose_holdout_share(len(rows), plans, exact), seed)
-    problem = Problem(inputs, weights, *folds, learn_mask_rates(missing, inputs.layout.outputs), seed, deadline)
+    folds = Folds.fit(lottery, drawn, choose_holdout_share(len(rows), plans, exact))
+    mask_rates = learn_mask_rates(missing, inputs.layout.outputs)
+    problem = Problem(inputs, weights, people, folds.outer(drawn), folds.inner(drawn), mask_rates, seed, deadline)
     varied = plan(inputs, models or get_args(ModelName), effort) if effort == "best" else []
     fits, records = search(problem, plans, varied)
-    return Ensemble.assemble(problem, fits, rows), records
+    return Ensemble.assemble(problem, fits, rows, folds), records
 
 
 def _sample(

@@ -32,19 +32,29 @@ class FilledColumn(BaseModel):
 
 
 class Imputed(BaseModel):
-    """What was written. `version` is None where nothing was registered."""
+    """What was written. `version` is None where nothing was registered; `promoted` says whether it is champion."""
 
     out: str
     rows: int
     columns: dict[str, FilledColumn]
     notes: list[str]
+    draws: int = 0
     name: str | None = None
     version: int | None = None
+    promoted: bool | None = None
+    reason: str | None = None
 
     @property
     def headline(self) -> str:
         gaps, filled = (sum(getattr(each, count) for each in self.columns.values()) for count in ("gaps", "filled"))
-        return f"Filled {filled:,} of {gaps:,} gaps in {self.rows:,} rows, and wrote them to {self.out}"
+        times = f" in each of {self.draws:,} draws" if self.draws else ""
+        return f"Filled {filled:,} of {gaps:,} gaps in {self.rows:,} rows{times}, and wrote them to {self.out}"
+
+    @property
+    def standing(self) -> str:
+        """What became of a registered imputer."""
+        alias = "is champion" if self.promoted else "is not champion"
+        return f"The imputer is registered as models:/{self.name}/{self.version}, and {alias}. {self.reason}"
 
     def as_table(self) -> tuple[list[str], list[list[str]]]:
         """Headers and rows, for people."""

@@ -80,7 +80,7 @@ def test_every_model_survives_storage_and_keeps_to_its_own_random_state(people, 
     table = inject(people(2100).assign(title=products(2100)["title"]), "mcar", 0.1)
     options = {"models": ["mixture", "trees", "network"], "effort": "fast", "class_weight": {"retiring": {True: 2}}}
     states = np.random.get_state()[1].copy(), torch.get_rng_state()  # noqa: NPY002
-    first, second = (Imputer(["pay", "retiring"], **options).fit(table) for _ in range(2))
+    first, second = (Imputer(["pay", "born", "retiring"], **options).fit(table) for _ in range(2))
     assert (np.random.get_state()[1] == states[0]).all()  # noqa: NPY002
     assert (torch.get_rng_state() == states[1]).all()
     assert {member.kind for member in first.ensemble_.members.values()} >= {"mixture", "stack", "network"}

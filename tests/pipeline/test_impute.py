@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from dagan.tasks.config.impute_settings import ImputeSettings
+from dagan.tasks.impute.pipeline import fill_without_keeping
 from dagan_core import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -81,6 +82,43 @@ def test_a_table_unlike_the_training_table_is_refused(impute, table, tmp_path, w
     rows.assign(weight=weights(rows["weight"])).to_csv(tmp_path / "other.csv", index=False)
     with pytest.raises(InputError, match=message):
         impute(tmp_path / "other.csv", tmp_path / "out.csv", train=str(table))
+
+
+def test_a_workbook_with_more_than_the_table_is_not_written_over(impute, table, tmp_path):
+    with pd.ExcelWriter(book := tmp_path / "book.xlsx") as writer:
+        pd.read_csv(table).to_excel(writer, sheet_name="parcels", index=False)
+        pd.DataFrame({"remark": ["keep me"]}).to_excel(writer, sheet_name="remarks", index=False)
+    before = book.read_bytes()
+    with pytest.raises(InputError, match=r"would lose.*remarks"):
+        impute(book, book)
+    assert book.read_bytes() == before
+
+
+def test_fills_are_marked_and_draws_are_numbered(table, tmp_path):
+    out = tmp_path / "out.csv"
+    result = fill_without_keeping(ImputeSettings(file=str(table), out=str(out), mark=True, draws=3))
+    written = pd.read_csv(out)
+    assert "Filled 2 of 38 gaps in 36 rows in each of 3 draws" in result.headline
+    assert written["dagan_draw"].tolist() == [1] * 36 + [2] * 36 + [3] * 36
+    assert written["dagan_filled"].map(json.loads).tolist() == ([["<b>depot"], ["size"]] + [[]] * 34) * 3
+    assert written["size"].notna().all()
+    with pytest.raises(InputError, match='has a column "dagan_filled"'):
+        fill_without_keeping(ImputeSettings(file=str(out), out=str(out), mark=True))
+    with pytest.raises(ValueError, match="cannot keep a min_precision"):
+        ImputeSettings(file="a.csv", out="b.csv", draws=3, imputer={"min_precision": 0.9})
+
+
+def test_only_an_imputer_that_is_no_worse_becomes_champion(impute, table, tmp_path, registry):
+    def run(**imputer):
+        result = impute(table, tmp_path / "out.csv", imputer=imputer)
+        assert result.columns["size"].filled == 1 or "size" not in imputer["columns"]
+        return result.version, result.promoted, registry.get_alias("champion"), registry.get_alias("challenger")
+
+    assert run(columns=["size"], inputs=["<b>depot"]) == (1, True, 1, None)
+    assert run(columns=["size"]) == (2, True, 2, None)
+    assert run(columns=["size"], inputs=["<b>depot"], seed=1) == (3, False, 2, None)
+    assert run(columns=["<b>depot"]) == (4, False, 2, 4)
+    assert 'also fills "size"' in registry.get(4).reason
 
 
 def test_the_command_fills_without_keeping_anything(dagan, table, tmp_path, bare_environment):

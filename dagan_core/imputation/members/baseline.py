@@ -24,6 +24,9 @@ class Baseline:
     def predict(self, inputs: Inputs, wanted: Wanted) -> Estimates:
         return {column: np.tile(self.estimates[column], (1, len(rows), 1)) for column, rows in wanted.items()}
 
+    def without_fold(self, fold: int) -> Self:
+        return self
+
     def save(self, folder: Path) -> None:
         write_manifest(folder, self.kind, 1, {"estimates": self.estimates})
 
@@ -47,4 +50,4 @@ def _summarise(problem: Problem, column: int, rows: np.ndarray) -> np.ndarray:
     if classes := problem.layout.classes[column]:
         counts = np.bincount(cells.astype(int), weights, classes) + 1 / classes
         return (counts / counts.sum()).astype(np.float32)
-    return np.array([np.average(cells, weights=weights) if len(cells) else 0.0, 1.0])
+    return np.array([np.average(cells, weights=weights).round(3) if len(cells) else 0.0, 1.0])

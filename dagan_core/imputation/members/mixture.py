@@ -5,7 +5,7 @@ clusters. They need few rows, and extrapolate where trees and networks level off
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from dagan_core.imputation.layout import Inputs
+from dagan_core.imputation.people import People
 from dagan_core.imputation.problem import Estimates, Fit, Problem, Wanted
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 
@@ -20,6 +21,7 @@ MOST_NUMBERS, MOST_ROWS, CELLS_AT_ONCE = 64, 4_000, 2_000_000  # limits on time 
 # Tuned on the imputation benchmark, like the hyperparameters.
 ROUNDS, LEAST_GAIN = 8, 0.995  # of EM; and the share of the best error that doubling the components must get below
 PATIENCE = 8  # divided by the columns: the doublings in a row that may fail, as they do until a curve is resolved
+MEAN_STEPS = 256  # to a standard deviation; a stored mean is rounded, since few rows may have its column
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,9 @@ class Mixtures:
         moments = np.array([np.mean([_complete(m, points, self.freedom) for m in folds], 0) for folds in self.mixtures])
         return {column: moments[:, rows, self.columns.index(column)] for column, rows in wanted.items()}
 
+    def without_fold(self, fold: int) -> Self:
+        return replace(self, mixtures=[[folds[fold]] for folds in self.mixtures])
+
     def save(self, folder: Path) -> None:
         write_manifest(folder, self.kind, 1, {"columns": self.columns, "freedom": self.freedom})
         np.savez(folder / "components.npz", *(np.array(part) for m in self.mixtures for part in zip(*m, strict=True)))
@@ -94,7 +99,7 @@ def fit_mixtures(problem: Problem, outputs: list[int], design: MixtureHyperparam
         for fold, rows in enumerate(folds):
             start = _start(completed[fold], components, random)
             mixture, completed[fold] = _fit(start, points[fold], problem.weights[rows], design, problem)
-            fitted.append(mixture)
+            fitted.append(_without_people(mixture, points[fold], problem.people.take(rows), design.freedom))
         estimates = problem.validate([Mixtures(columns, design.freedom, [[m]]).predict for m in fitted], outputs)
         mixtures.append(fitted)
         holdout.append(estimates)
@@ -149,6 +154,19 @@ def _fit(
         scatters /= (counts + design.pooling * width + design.ridge)[:, None, None]
         mixture = Components((counts + 1) / (counts + 1).sum(), mixture.means + moves, scatters)
     return mixture, completed
+
+
+def _without_people(mixture: Components, points: np.ndarray, people: People, freedom: float) -> Components:
+    """A component that sits on a few people would be their portrait, so it becomes a copy of the largest."""
+    kept = np.arange(len(mixture.shares))
+    if len(kept) > 1:
+        chances = np.zeros((len(points), len(kept)))
+        person = np.unique(people.numbers, return_inverse=True)[1]
+        for part in _condition(mixture, points, freedom):
+            np.add.at(chances, person[part.rows], part.responsibility.T)
+        sizes = chances.clip(max=1).sum(0)
+        kept[sizes < people.fewest] = sizes.argmax()
+    return Components(mixture.shares, (mixture.means[kept] * MEAN_STEPS).round() / MEAN_STEPS, mixture.scatters[kept])
 
 
 def _condition(mixture: Components, points: np.ndarray, freedom: float) -> Iterator[Posterior]:

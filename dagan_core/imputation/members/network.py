@@ -1,6 +1,6 @@
 """The denoiser as a member of the blend. torch is imported only when one is trained or used."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -46,6 +46,9 @@ class Networks:
 
         folds = [estimate(restore(inputs.layout, self.design, state), inputs, wanted) for state in self.states]
         return {column: np.mean([estimates[column] for estimates in folds], 0) for column in wanted}
+
+    def without_fold(self, fold: int) -> Self:
+        return replace(self, states=[self.states[fold]])
 
     def save(self, folder: Path) -> None:
         write_manifest(folder, self.kind, 1, {"design": asdict(self.design), "folds": len(self.states)})

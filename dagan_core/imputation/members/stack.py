@@ -1,7 +1,7 @@
 """One column's own models: a linear one on everything, and trees that correct its out-of-fold scores."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -12,6 +12,7 @@ from sklearn.linear_model import Ridge
 from dagan_core.fitting.deadline import OutOfTime
 from dagan_core.fitting.nb_svm import fit_class_scores
 from dagan_core.fitting.temperature import fit_temperature
+from dagan_core.imputation.folds import NO_FOLD
 from dagan_core.imputation.layout import Inputs
 from dagan_core.imputation.members.boosting import BoostingHyperparameters, Examples, boost, correct
 from dagan_core.imputation.members.mentions import shortlist
@@ -19,7 +20,6 @@ from dagan_core.imputation.problem import Estimates, Fit, Problem, Wanted
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 from dagan_core.scoring.network import softmax
 from dagan_core.scoring.trees import Trees
-from dagan_core.splits import NO_FOLD
 
 FEWEST_ROWS_FOR_TREES = 40
 MOST_CLASSES_FOR_TREES, MOST_WEIGHTS = 32, 20_000_000  # limits on time (a tree a class in each round) and on memory
@@ -46,6 +46,8 @@ class Stack:
     inverse_temperature: float
     boosters: dict[str, list[Trees]]
     deviations: dict[str, float]  # of each view's errors, for a number
+    folds: list[int] = field(default_factory=list)  # if cross-validated, the fold that each booster left out
+    fold_weights: np.ndarray = field(default_factory=lambda: np.empty(0))  # (folds, *weights.shape) likewise
 
     @property
     def views(self) -> list[str]:
@@ -77,18 +79,26 @@ class Stack:
             return softmax(logits)
         return np.column_stack([logits[:, 1], np.full(len(logits), self.deviations[view])])
 
+    def without_fold(self, fold: int) -> Self:
+        if fold not in self.folds:  # none of its rows had this column
+            return self
+        place = self.folds.index(fold)
+        boosters = {view: [each[place]] for view, each in self.boosters.items()}
+        return replace(self, weights=self.fold_weights[place].astype(np.float32), boosters=boosters)
+
     def save(self, folder: Path) -> None:
         counts = {view: len(boosters) for view, boosters in self.boosters.items()}
         facts = {"column": self.column, "sharpness": self.inverse_temperature, "deviations": self.deviations}
-        write_manifest(folder, self.kind, 1, facts | {"boosters": counts})
-        np.savez_compressed(folder / "linear.npz", usual=self.usual, kept=self.kept, weights=self.weights)
+        write_manifest(folder, self.kind, 2, facts | {"boosters": counts, "folds": self.folds})
+        arrays = {name: getattr(self, name) for name in ("usual", "kept", "weights", "fold_weights")}
+        np.savez_compressed(folder / "linear.npz", **arrays)
         for view, boosters in self.boosters.items():
             for fold, trees in enumerate(boosters):
                 trees.save(folder / f"{view}-{fold}")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        stored = read_manifest(folder, cls.kind, 1)
+        stored = read_manifest(folder, cls.kind, 2)
         counts = stored.pop("boosters").items()
         boosters = {view: [Trees.load(folder / f"{view}-{fold}") for fold in range(count)] for view, count in counts}
         with np.load(folder / "linear.npz") as arrays:
@@ -102,7 +112,7 @@ def fit_stack(problem: Problem, column: int, design: StackHyperparameters) -> Fi
     truth, weights, fold = problem.inputs.values[rows, column], problem.weights[rows], problem.fold[rows]
     classes, holdout = int(problem.layout.classes[column]), fold != NO_FOLD
     stack, scores = _fit_linear(problem, column, rows, inputs, design.cost)
-    start = stack.start(scores)
+    start, people = stack.start(scores), problem.people.take(rows)
 
     def held_estimate(view: str, logits: np.ndarray) -> np.ndarray:
         if not classes:
@@ -119,11 +129,14 @@ def fit_stack(problem: Problem, column: int, design: StackHyperparameters) -> Fi
             count, codes = listed.classes.shape[1], np.zeros(listed.features.shape[1], int)
             codes[0] = classes
             right = (listed.classes == truth[:, None]).ravel()
-            examples = Examples(listed.features, codes, right, listed.start, weights.repeat(count), fold.repeat(count))
+            each = np.arange(len(rows)).repeat(count)
+            examples = Examples(
+                listed.features, codes, right, listed.start, weights[each], fold[each], people.take(each)
+            )
             stack.boosters["mentions"], logits = boost(examples, 2, design.trees, problem.seed, problem.deadline)
             views.append(listed._replace(classes=listed.classes[holdout]).rerank(views[0], logits))
         if not classes or (classes <= MOST_CLASSES_FOR_TREES and not np.isnan(inputs.values).all()):
-            examples = Examples(*_tree_features(inputs, scores), truth, start, weights, fold)
+            examples = Examples(*_tree_features(inputs, scores), truth, start, weights, fold, people)
             stack.boosters["trees"], logits = boost(examples, classes, design.trees, problem.seed, problem.deadline)
             views.append(held_estimate("trees", logits))
     return Fit(stack, {column: np.array(views)})
@@ -141,7 +154,9 @@ def _fit_linear(
     features, ngrams = features[:, kept], int((kept < ngrams).sum())
     folds = np.unique(fold[fold != NO_FOLD])
     mean, scores = np.zeros((len(kept) + 1, classes or 1), np.float32), np.zeros((len(rows), classes or 1))
-    for each in folds:
+    cross_validated = bool((problem.fold != NO_FOLD).all())
+    by_fold = np.zeros((len(folds) * cross_validated, *mean.shape), np.float16)  # only comparisons read them
+    for place, each in enumerate(folds):
         problem.deadline.check()
         train = (fold != each) & (fold != NO_FOLD)
         fitted = np.zeros_like(mean)
@@ -155,9 +170,12 @@ def _fit_linear(
             fitted[:, 0] = np.append(ridge.coef_, ridge.intercept_)
         scores[fold == each] = _score(features[fold == each], fitted)
         mean += fitted / len(folds)
+        by_fold[place : place + 1] = fitted
     scores[fold == NO_FOLD] = _score(features[fold == NO_FOLD], mean)
     inverse_temperature = fit_temperature(scores, truth.astype(int), weights) if classes else 1.0
-    return Stack(column, usual, kept, mean, inverse_temperature, {}, {}), scores
+    return Stack(
+        column, usual, kept, mean, inverse_temperature, {}, {}, folds.tolist()[: len(by_fold)], by_fold
+    ), scores
 
 
 def _score(features: sparse.csr_array, weights: np.ndarray) -> np.ndarray:
