@@ -20,7 +20,14 @@ app = typer.Typer(
 
 for _panel, _commands in {
     "Train": [stages.run, serve.serve, demo.demo],
-    "Use and manage models": [champion.predict, champion.status, champion.promote, champion.rollback, clean.clean],
+    "Use and manage models": [
+        champion.predict,
+        champion.status,
+        champion.promote,
+        champion.rollback,
+        champion.retire,
+        clean.clean,
+    ],
     "Fill gaps": [impute.impute],
     "Stop after one stage": [stages.validate, stages.profile, stages.augment],
 }.items():

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from dagan.cli.options import Json, model_options, scoring_options, taking
 from dagan.cli.stages import show_rejected
-from dagan.cli.terminal import say, show_table, working
+from dagan.cli.terminal import say, show_table, warn, working
 
 if TYPE_CHECKING:
     from dagan.tasks.config.settings import RunSettings
@@ -26,6 +26,10 @@ def predict(
     settings: "RunSettings",
     file: Annotated[str, Argument(metavar="FILE", help="The rows to score, gaps and all.")],
     out: Annotated[str, Option(metavar="FILE", help="Replaced atomically, in the format that its suffix names.")],
+    target: Annotated[
+        str | None, Option(metavar="NAME", help="The site of the rows, unless a column dagan_target names it.")
+    ] = None,
+    check: Annotated[bool, Option(help="--no-check scores even values that look like another unit.")] = True,
     as_json: Json = False,
 ) -> None:
     """Write a table's rows with the champion's `prediction` and one `proba_<class>` column for each class."""
@@ -36,11 +40,13 @@ def predict(
 
     require_inputs(file)
     with working(), reaching_mlflow(workspace.home):
-        scored = score_file(Registry.existing(workspace.home, settings.model), file, out, settings.table)
+        scored = score_file(Registry.existing(workspace.home, settings.model), file, out, settings.table, target, check)
     if as_json:
         print(scored.model_dump_json(indent=2))
     else:
         say(scored.headline)
+    for note in scored.notes:
+        warn(note)
 
 
 @taking(model_options)
@@ -77,6 +83,23 @@ def rollback(workspace: "Workspace", settings: "RunSettings", as_json: Json = Fa
     _move_champion(workspace, settings, promotion.roll_back, as_json)
 
 
+@taking(model_options)
+def retire(
+    workspace: "Workspace",
+    settings: "RunSettings",
+    site: Annotated[str, Argument(metavar="TARGET", help="The site that the model need no longer serve.")],
+) -> None:
+    """Stop training for a site and judging on it. It comes back if it sends a new batch, or a run names it."""
+    from dagan.tasks.registry import promotion
+    from dagan.tasks.registry.client import reaching_mlflow
+    from dagan.tasks.registry.registry import Registry
+
+    with working(), reaching_mlflow(workspace.home):
+        registry = Registry.existing(workspace.home, settings.model)
+        promotion.retire(registry, site)
+    say(f"Later versions of {registry.name} will not be trained for {site}. The champion stays as it is.")
+
+
 def _move_champion(
     workspace: "Workspace", settings: "RunSettings", move: "Callable[[Registry], Change]", as_json: bool
 ) -> None:
@@ -86,7 +109,7 @@ def _move_champion(
 
     home = workspace.home
     with working(), reaching_mlflow(home):
-        registry = Registry.existing(home, settings.model)
+        registry = Registry.existing(home, settings.model, imputers=True)
         with emitting_events(home):
             change = move(registry)
     if as_json:

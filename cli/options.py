@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -10,6 +11,7 @@ from typer import Option
 
 from dagan.cli.failures import exit_statuses
 from dagan_core.scoring.errors import InputError
+from dagan_core.tables.passwords import hide_password
 
 if TYPE_CHECKING:
     from dagan.tasks.config.settings import RunSettings
@@ -111,6 +113,12 @@ def run_options(
         list[str] | None, Option(metavar="NAME=PATH", help="A site's file, or its folder of batches. Repeat for more.")
     ] = None,
     inbox: Annotated[str | None, Option(metavar="DIR", help="A folder of DIR/<target>/<batch file>.")] = None,
+    labels: Annotated[
+        list[str] | None, Option(metavar="NAME=PATH", help="A site's late labels, beside the id column of its rows.")
+    ] = None,
+    base_rate: Annotated[
+        list[str] | None, Option(metavar="NAME:CLASS=SHARE", help="How common a class is at a site: north:yes=0.08.")
+    ] = None,
     name: _Name = None,
     home: _Home = None,
     config: _Config = None,
@@ -148,15 +156,14 @@ def run_options(
         Option(metavar="FILE", help="An edited expectation suite to check against.", rich_help_panel=_TABLES),
     ] = None,
 ) -> Loaded:
-    targets = [
-        dict(zip(("name", "path"), each.split("=", 1), strict=True)) for each in _pairs(target, "--target NAME=PATH")
-    ]
     workspace, settings = load_settings(
         home,
         config,
         source=source,
         label=label,
-        targets=targets or None,
+        targets=_locations(target, "--target"),
+        labels=_locations(labels, "--labels"),
+        base_rates=[_base_rate(each) for each in base_rate or []] or None,
         inbox=inbox,
         name=name,
         suite=suite,
@@ -170,9 +177,22 @@ def run_options(
 def load_settings(home: Path | None, config: Path | None, **options: Any) -> Loaded:
     """The workspace, and its config file's settings under the options that were given."""
     from dagan.tasks.config.workspace import Workspace
+    from dagan.tasks.validate.batch_log import with_known_name
 
     workspace = Workspace.open(home, config)
-    return workspace, workspace.settings(_given(options))
+    return workspace, with_known_name(workspace.home, workspace.settings(_given(options)))
+
+
+def _locations(values: list[str] | None, option: str) -> list[dict[str, str]] | None:
+    pairs = (each.split("=", 1) for each in _pairs(values, f"{option} NAME=PATH"))
+    return [{"name": name, "path": path} for name, path in pairs] or None
+
+
+def _base_rate(text: str) -> dict[str, str]:
+    """A class may itself hold `:` or `=`, as `<=50K` does."""
+    if not (found := re.fullmatch(r"(?P<name>[^:]+):(?P<label>.+)=(?P<share>[^=]+)", text)):
+        raise InputError(f'"{text}" lacks a part. Write --base-rate NAME:CLASS=SHARE, as in north:yes=0.08.')
+    return found.groupdict()
 
 
 def _table(
@@ -197,5 +217,5 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 def _pairs(values: list[str] | None, form: str) -> list[str]:
     for value in values or []:
         if "=" not in value[1:-1]:
-            raise InputError(f'"{value}" lacks a part. Write {form}.')
+            raise InputError(f'"{hide_password(value)}" lacks a part. Write {form}.')
     return values or []

@@ -146,7 +146,9 @@ def flows_ready(workspace: "Workspace", settings: "RunSettings", registering: bo
     from dagan.deployments.session import flow_session
     from dagan.tasks.runtime.files import require_inputs
 
-    require_inputs(settings.source, settings.suite, settings.inbox, *(target.path for target in settings.targets))
+    require_inputs(
+        settings.source, settings.suite, settings.inbox, *(each.path for each in (*settings.targets, *settings.labels))
+    )
     with working(), flow_session(workspace) as wait_for_server:
         from dagan.tasks.cache.store import Store
         from dagan.tasks.registry.client import connect
@@ -173,6 +175,8 @@ def show_result(result: "RunResult") -> None:
         for name, target in result.targets.items()
     ]
     show_table(["Target", "Generators", "AUC unadapted", "AUC of this version", "Going by"], rows)
+    for note in result.notes:
+        say(note, "yellow")
     show_rejected(result.rejected)
     say(f"\nReport: {result.report}")
 

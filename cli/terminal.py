@@ -25,6 +25,10 @@ def say(text: str = "", style: str = "") -> None:
     Console(soft_wrap=True).print(Text(printable(text), style))
 
 
+def warn(text: str) -> None:
+    print(f"Note: {printable(text)}", file=sys.stderr)
+
+
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     from rich import box
     from rich.console import Console

@@ -22,8 +22,11 @@ from dagan.tasks.registry.tracking import tracked_run
 from dagan.tasks.report.publish import Results, report
 from dagan.tasks.report.result import RunResult
 from dagan.tasks.retrain import fit_unadapted, retrain_models
+from dagan.tasks.review import review_inputs
 from dagan.tasks.train_generators import train_generators
-from dagan.tasks.validate.run import Checked, Validated, check, validate
+from dagan.tasks.validate.batch_log import with_known_name
+from dagan.tasks.validate.checking import Checked, check
+from dagan.tasks.validate.run import Validated, validate
 
 
 @flow(name="retrain", task_runner=task_runner(), on_failure=[emit_failure], on_crashed=[emit_failure])
@@ -35,20 +38,23 @@ def retrain(settings: RunSettings = FROM_CONFIG) -> RunResult:
 
 def run_stages(workspace: Workspace, settings: RunSettings, plan: InboxPlan) -> RunResult:
     """Every stage, in order. Those for each target start at once, and later ones wait for what they need."""
-    data = validate(workspace, settings, plan.files, plan.rules)
+    data = validate(workspace, settings, plan)
     with tracked_run(workspace.home, settings.model) as run:
         registry = Registry.of_kind(workspace.home, settings.model, "classifier")
         profiles = profile(data)
         generators = train_generators(data, settings.training)
         unadapted = fit_unadapted(data, settings.training)
         augmented = augment(data, generators, settings.training)
-        models = retrain_models(data, generators, augmented, unadapted, settings.training)
+        models = retrain_models(data, generators, augmented, unadapted, settings.training, data.base_rates)
         with registry.lock():
             comparison = evaluate(data, augmented, models, registry, settings.training.seed)
-            registration = register(registry, run, models.candidate, comparison, settings, workspace.config.estimator)
+            doubts = review_inputs(data, settings, models.candidate)
+            registration = register(
+                registry, run, models.candidate, comparison, doubts, settings, workspace.config.estimator
+            )
         results = Results(data, profiles, generators, augmented, models, comparison, registration, plan.causes)
         result = report(run, settings, results)
-    note_training(settings, plan, data)
+    note_training(settings, plan, data, doubted=result.outcome in ("held", "worse"))
     return result
 
 
@@ -56,14 +62,14 @@ def run_stages(workspace: Workspace, settings: RunSettings, plan: InboxPlan) -> 
 def validate_targets(settings: RunSettings) -> Checked:
     """Check every batch against the source's expectation suite."""
     with _on_demand(settings) as (workspace, settings, plan):
-        return check(workspace, settings, plan.files, plan.rules)
+        return check(workspace, settings, plan)
 
 
 @flow(name="profile", task_runner=task_runner())
 def profile_targets(settings: RunSettings) -> tuple[Validated, dict[str, Entry]]:
     """Describe how each target's gaps differ from the source's."""
     with _on_demand(settings) as (workspace, settings, plan):
-        data = validate(workspace, settings, plan.files, plan.rules)
+        data = validate(workspace, settings, plan)
         return data, finished(profile(data))
 
 
@@ -71,7 +77,7 @@ def profile_targets(settings: RunSettings) -> tuple[Validated, dict[str, Entry]]
 def augment_for_targets(settings: RunSettings) -> tuple[Validated, dict[str, Entry]]:
     """Train each target's generators, and re-mask the source like it."""
     with _on_demand(settings) as (workspace, settings, plan):
-        data = validate(workspace, settings, plan.files, plan.rules)
+        data = validate(workspace, settings, plan)
         generators = train_generators(data, settings.training)
         augmented = augment(data, generators, settings.training)
         finished(generators)  # so that a failure there is the error that is raised
@@ -82,6 +88,6 @@ def augment_for_targets(settings: RunSettings) -> tuple[Validated, dict[str, Ent
 def _on_demand(settings: RunSettings) -> Iterator[tuple[Workspace, RunSettings, InboxPlan]]:
     """A block in which this is the model's only run, with its complete settings and the files that it is to use."""
     workspace = Workspace.of_flow()
-    settings = workspace.resolve(settings)
+    settings = with_known_name(workspace.home, workspace.resolve(settings))
     with run_lock(workspace, settings.model):
         yield workspace, settings, plan_on_demand(workspace, settings)

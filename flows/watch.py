@@ -21,6 +21,7 @@ from dagan.tasks.inbox.scan import Listing, list_inbox, list_whole_files
 from dagan.tasks.inbox.state import InboxState
 from dagan.tasks.runtime.events import emit, show
 from dagan.tasks.runtime.markdown import escape_markdown
+from dagan.tasks.validate.batch_log import with_known_name
 
 IDLE, CHECKED, RETRAINED = "Idle", "Checked", "Retrained"
 
@@ -39,7 +40,7 @@ def watch_inbox(settings: RunSettings = FROM_CONFIG) -> State:
     workspace = Workspace.of_flow()
     if not (settings.inbox or workspace.config.inbox):
         return Completed(name=IDLE, message="No inbox is set, in the parameters or in the config file.")
-    settings = workspace.resolve(settings)
+    settings = with_known_name(workspace.home, workspace.resolve(settings))
     ending: State = Completed(name=IDLE, message="Nothing is new.")
     # A check that finds the lock taken can leave, because the holder looks again after releasing it.
     while _has_news(workspace, settings):
@@ -94,7 +95,7 @@ def _report_check(settings: RunSettings, plan: InboxPlan) -> State:
     message = f"No cause to retrain. New batches: {len(plan.news) - rejected} accepted, {rejected} rejected."
     lines = (
         f"- {escape_markdown(batch.file)}: "
-        + (f"{batch.rows:,} rows, with the gaps last trained on" if batch.accepted else "rejected; the log says why")
+        + (f"{batch.rows:,} rows" if batch.accepted else "rejected; the log says why")
         for batch in plan.news
     )
     show(settings.model, "check", "\n".join([message, "", *lines]))

@@ -22,12 +22,16 @@ from dagan_core.evaluation.results import Decision
 
 @dataclass(frozen=True)
 class Registration:
-    """What became of a candidate. It is `repeated` if an earlier run had registered it."""
+    """What became of a candidate. It is `repeated` if an earlier run had registered it.
+
+    It is `settled` if that run's decision stands: the version is champion, or a person has withdrawn it.
+    """
 
     version: Version
     decision: Decision
     compared_with: int | None
     repeated: bool
+    settled: bool = False
 
 
 @task(name="register", task_run_name="Register", cache_policy=NO_CACHE, persist_result=False)
@@ -36,16 +40,20 @@ def register(
     run: TrackedRun,
     candidate: Entry,
     comparison: Comparison,
+    doubts: list[str],
     settings: RunSettings,
     estimator: EstimatorSettings | None,
 ) -> Registration:
-    """Register the candidate unless it is there, and move the champion if the gate says better."""
+    """Register the candidate unless it is there, and promote it if the gate says better and there are no `doubts`."""
     known, scores = registry.find(candidate.identity), comparison.scores
     compared_with = comparison.incumbent.version if comparison.incumbent else None
     if known and registry.is_settled(known):
-        return Registration(known, _standing(registry, known), compared_with, repeated=True)
+        return Registration(known, _standing(registry, known), compared_with, repeated=True, settled=True)
 
     verdict = decide(scores, settings.gate)
+    if doubts and (verdict.promoted or verdict.outcome == "held"):
+        reason = " ".join([*doubts, "`dagan promote` accepts it.", verdict.reason])
+        verdict = Decision(promoted=False, outcome="held", reason=reason)
     tags = {"outcome": verdict.outcome, "reason": verdict.reason, "compared_with": compared_with}
     if known is None:
         with progress.step("Register"):
@@ -58,7 +66,7 @@ def register(
 
     if verdict.promoted and not settings.require_approval:
         set_champion(registry, version.version, verdict.reason)
-    elif verdict.promoted or scores.champion_fault:
+    elif verdict.promoted or verdict.outcome == "held":
         hold_for_approval(registry, version.version, verdict.reason)
         if verdict.promoted:
             reason = f"It passed the gate and awaits `dagan promote`. {verdict.reason}"

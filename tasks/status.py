@@ -45,9 +45,9 @@ def status_of(home: Home, name: str) -> Status:
     offered = [log.model for folder in home.root.glob("models/*") if (log := BatchLog.read(folder)).model]
     if has_registry(home):
         with reaching_mlflow(home):
-            registered = registered_names(home, "classifier")
+            registered = [*registered_names(home, "classifier"), *registered_names(home, "imputer")]
             if registered and (name in registered or name not in offered):
-                registry = Registry.existing(home, name)
+                registry = Registry.existing(home, name, imputers=True)
                 name, status.versions = registry.name, registry.versions()
                 status.champion, status.challenger = registry.get_alias("champion"), registry.get_alias("challenger")
     name = name or (offered[0] if len(offered) == 1 else "")
@@ -59,6 +59,7 @@ def status_of(home: Home, name: str) -> Status:
     # A rejected file that its owner has taken away needs no more attention.
     status.batches = [b for b in BatchLog.read(home.records(name)).batches if b.accepted or stamps_of(b.file)]
     status.rejected = [Rejected(target=b.target, file=b.file, cause=b.cause) for b in status.batches if not b.accepted]
+    status.rejected += [each for each in inbox.left_out if stamps_of(each.file)]
     for target in sorted({batch.target for batch in status.batches}):
         own = [batch for batch in status.batches if batch.target == target]
         watched = inbox.targets[target].model_dump(include={"due", "silent"}) if target in inbox.targets else {}

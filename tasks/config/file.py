@@ -59,5 +59,8 @@ S = TypeVar("S", bound=RunSettings)
 def anchored(settings: S, folder: Path) -> S:
     """The settings, with relative paths taken from `folder`."""
     paths = {field: absolute(getattr(settings, field), folder) for field in ("source", "inbox", "suite")}
-    targets = [target.model_copy(update={"path": absolute(target.path, folder)}) for target in settings.targets]
-    return settings.model_copy(update=paths | {"targets": targets})
+    files = {
+        field: [each.model_copy(update={"path": absolute(each.path, folder)}) for each in getattr(settings, field)]
+        for field in ("targets", "labels")
+    }
+    return settings.model_copy(update=paths | files)

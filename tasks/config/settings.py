@@ -4,18 +4,23 @@ They are flow parameters, which anyone who reaches the Prefect server can set, s
 """
 
 import re
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
 from dagan_core.evaluation.settings import GateSettings
 from dagan_core.scoring.errors import InputError
 from dagan_core.settings import MethodSettings
+from dagan_core.tables.file_settings import Text
+from dagan_core.tables.passwords import detach_password
 from dagan_core.tables.settings import TableSettings
 
 # These would break `models:/<name>@champion`, or a search of the registry.
 _UNFIT_IN_NAME = re.compile(r'[/\\:@?#%";\x00-\x1f]|^[.\s]+|\s+$')
 _LONGEST_NAME = 200
+
+# A path or a URL. Its password stays in this process, so that no flow parameter holds it.
+Location = Annotated[str, AfterValidator(detach_password)]
 
 
 def model_name_for(text: str) -> str:
@@ -37,7 +42,24 @@ class TargetLocation(Section):
     """One site's rows. Give the same name twice to join two files."""
 
     name: str = Field(min_length=1, title="Name", description="The site, as reports will call it: clinic_a.")
-    path: str = Field(min_length=1, title="Path", description="A table, or a folder of batches. No labels are needed.")
+    path: Location = Field(
+        min_length=1, title="Path", description="A table, or a folder of batches. No labels are needed."
+    )
+
+
+class LabelsLocation(TargetLocation):
+    """Labels that have arrived for rows that a site has sent."""
+
+    name: str = Field(min_length=1, title="Site", description="The target whose rows they belong to.")
+    path: Location = Field(min_length=1, title="File", description="A table of the id column and the label.")
+
+
+class BaseRate(Section):
+    """How common a class is at a site."""
+
+    name: str = Field(min_length=1, title="Site", description="The target that this is known of.")
+    label: Text = Field(min_length=1, title="Class", description="As the source spells it: yes.")
+    share: float = Field(gt=0, lt=1, title="Share", description="Of the site's rows: 0.08 is 8%.")
 
 
 class InboxSettings(Section):
@@ -57,7 +79,7 @@ class InboxSettings(Section):
 class RunSettings(Section):
     """Adapt a classifier from a labelled source table to the gaps of one or more targets."""
 
-    source: str = Field(
+    source: Location = Field(
         "",
         title="Source table",
         description="The labelled training table: a path on the machine that runs the flow. "
@@ -65,16 +87,18 @@ class RunSettings(Section):
     )
     label: str = Field("", title="Label column", description="The source's column that holds the class to predict.")
     targets: list[TargetLocation] = Field([], title="Targets", description="The sites that the model is for.")
-    inbox: str = Field(
+    inbox: Location = Field(
         "", title="Inbox", description="A folder with one folder of batches for each target. Used beside any above."
     )
+    labels: list[LabelsLocation] = Field([], title="Labels", description="Labels that came apart from their rows.")
+    base_rates: list[BaseRate] = Field([], title="Base rates", description="How common a class is at a site, if known.")
     name: str = Field("", title="Model name", description="Its name in the registry. If empty, the label's name.")
     require_approval: bool = Field(
         False,
         title="Wait for approval",
         description="Leave a better model as challenger until a person runs dagan promote.",
     )
-    suite: str = Field(
+    suite: Location = Field(
         "", title="Expectation suite", description="An edited suite (JSON). If empty, one is derived from the source."
     )
     training: MethodSettings = Field(MethodSettings(), title="Training")
@@ -84,17 +108,24 @@ class RunSettings(Section):
 
     _check_name = field_validator("name")(check_model_name)
 
-    @field_validator("targets", mode="before")
+    @field_validator("targets", "labels", mode="before")
     @classmethod
     def _from_mapping(cls, targets: object) -> object:
         if isinstance(targets, dict):
             return [{"name": name, "path": path} for name, path in targets.items()]
         return targets
 
+    @field_validator("base_rates", mode="before")
+    @classmethod
+    def _from_nested_mapping(cls, rates: object) -> object:
+        if isinstance(rates, dict) and all(isinstance(shares, dict) for shares in rates.values()):
+            return [{"name": name, "label": c, "share": share} for name in rates for c, share in rates[name].items()]
+        return rates
+
     @property
     def model(self) -> str:
         """The registered model's name."""
-        return self.name or model_name_for(self.label)
+        return self.name or model_name_for(self.label.strip())
 
     def complete(self) -> Self:
         """These settings, if they say enough for a run."""

@@ -7,7 +7,7 @@ from dagan.tasks.config.settings import RunSettings
 from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.inbox.arrival import is_whole
 from dagan.tasks.runtime.digests import digest_of
-from dagan.tasks.runtime.files import Stamp, folders_in, stamped_batches, stamps_of
+from dagan.tasks.runtime.files import Stamp, inbox_entries, stamped_batches, stamps_of
 from dagan.tasks.validate.batch_log import BatchLog
 
 # How much longer a file is waited for if it stops short of a proper end.
@@ -18,23 +18,28 @@ _TOGETHER_SECONDS = 2
 
 @dataclass(frozen=True)
 class Listing:
-    """Each target's batch files, oldest first, and a digest of every other input of a run. Nothing is read for it."""
+    """Each target's batch files, oldest first, and a digest of every other input of a run. Nothing is read for it.
+
+    `strays` are the tables that lie at the top of the inbox, in no target's folder.
+    """
 
     batches: dict[str, dict[str, Stamp]]
+    strays: list[str]
     others: str
 
     @property
     def fingerprint(self) -> str:
-        return digest_of([self.others, {name: files for name, files in self.batches.items() if files}])
+        return digest_of([self.others, self.strays, {name: files for name, files in self.batches.items() if files}])
 
 
 def list_inbox(workspace: Workspace, settings: RunSettings) -> Listing:
     """List the inbox as it is now."""
-    batches = {name: _oldest_first(stamped_batches(folder)) for name, folder in folders_in(settings.inbox).items()}
-    files = [settings.source, settings.suite, *(target.path for target in settings.targets)]
+    folders, strays = inbox_entries(settings.inbox)
+    batches = {name: _oldest_first(stamped_batches(folder)) for name, folder in folders.items()}
+    files = [settings.source, settings.suite, *(each.path for each in (*settings.targets, *settings.labels))]
     estimator = workspace.config.estimator
     others = [settings.model_dump(mode="json"), [stamps_of(file) for file in files if file], str(estimator)]
-    return Listing(batches, digest_of(others))
+    return Listing(batches, strays, digest_of(others))
 
 
 def list_whole_files(workspace: Workspace, settings: RunSettings) -> Listing | None:

@@ -7,75 +7,131 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import BaseModel, Field
 
 from dagan.tasks.runtime.records import Record
-from dagan.tasks.validate.batch_log import BatchRecord
+from dagan.tasks.validate.batch_log import BatchRecord, Rejected
 
 if TYPE_CHECKING:
     from dagan_core.profile.drift import Pattern
 
-# Smaller batches are also tested together with those just before them, so that a trickle cannot hide a shift.
-_ROWS_FOR_A_TEST = 1000
+# Rows that must have arrived before their gaps are tested, so that a stray file of a few rows decides nothing. They are
+# also tested together with those just before them, so that a trickle cannot hide a smaller shift.
+_FEWEST_ROWS_FOR_A_TEST, _ROWS_FOR_A_POOLED_TEST = 100, 1000
 _FIRST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=30), timedelta(hours=1)
+
+PatternOf = Callable[[list[BatchRecord]], "Pattern"]
 
 
 class WatchedTarget(BaseModel):
     """One folder of the inbox. Batches are named by the digest of their content.
 
-    `pattern` is what new batches are compared with. `due` says why the target needs training, until it has had it.
+    Attributes:
+        examined: The batches taken in so far, in order. Of those, `untested` are too few rows yet for a test.
+        dropped: Those from before the last shift. Only their labelled rows are still used.
+        trained: Those of the last training, which had `trained_labels` labels.
+        pattern: What new batches are compared with.
+        due: Why the target needs training, until it has had it.
     """
 
     examined: list[str] = []
+    untested: list[str] = []
     dropped: list[str] = []
     trained: list[str] = []
+    trained_labels: int = 0
     pattern: dict[str, Any] | None = None
     due: str = ""
     last_arrival: datetime | None = None
     silent: bool = False
 
-    def examine(self, batches: list[BatchRecord], pattern_of: Callable[[list[BatchRecord]], "Pattern"]) -> None:
-        """Take in the target's accepted batches, oldest first. A shift drops the batches before it."""
+    def examine(self, batches: list[BatchRecord], pattern_of: PatternOf, after_a_doubt: bool = False) -> None:
+        """Take in the target's accepted batches, oldest first. `after_a_doubt`, any removal is a cause to train."""
+        batches = _distinct(batches)
+        self._notice_removals(batches, pattern_of, after_a_doubt)
+        examined, with_rows = set(self.examined), [batch for batch in batches if not batch.only_labels]
+        if self.pattern is None and with_rows:
+            first = _newest(with_rows[::-1], _FEWEST_ROWS_FOR_A_TEST)
+            self.due, self.pattern = self.due or "it is a new target", pattern_of(first).model_dump(mode="json")
+        for position, batch in enumerate(batches):
+            if batch.content not in examined:
+                self.examined.append(batch.content)
+                self.due = self.due or ("labels arrived" if batch.labelled_rows else "")
+                if not batch.only_labels:
+                    self.untested.append(batch.content)
+                    self._test(batches[: position + 1], pattern_of)
+
+    def choose(
+        self, batches: list[BatchRecord], rows: int, afresh: bool
+    ) -> tuple[list[BatchRecord], list[BatchRecord]]:
+        """The batches that show the target as it is now, and the others that bear labels or may be given late ones.
+
+        A target that is not due keeps those it had, so that its generators stay cached.
+        """
+        batches = _distinct(batches)
+        trained = _among(batches, self.trained)
+        if trained and len(trained) == len(self.trained) and not (self.due or afresh):
+            batches = trained
+        with_rows = [batch for batch in batches if not batch.only_labels]
+        present = _newest(_without(with_rows, self.dropped) or with_rows, rows)
+        others = _without(batches, [batch.content for batch in present])
+        return present, [batch for batch in others if batch.labelled_rows or len(with_rows) < len(batches)]
+
+    def note_training(self, batches: list[BatchRecord]) -> None:
+        self.trained, self.untested, self.due = [batch.content for batch in batches], [], ""
+        self.trained_labels = sum(batch.labelled_rows for batch in batches)
+
+    def _test(self, batches: list[BatchRecord], pattern_of: PatternOf) -> None:
+        """Compare the untested batches, which are the last of these, with the pattern. A shift drops those before."""
         from dagan_core.profile.drift import Pattern, pattern_changed
 
-        batches = _distinct(batches)
-        for position, batch in enumerate(batches):
-            if batch.content in self.examined:
-                continue
-            self.examined.append(batch.content)
-            if batch.labelled_rows:
-                self.due = self.due or "labels arrived"
-            if self.pattern is None:
-                self.due, self.pattern = "it is a new target", pattern_of([batch]).model_dump(mode="json")
-                continue
-            untrained = [each for each in batches[:position] if each.content not in (*self.trained, *self.dropped)]
-            pooled = _newest([*untrained, batch], _ROWS_FOR_A_TEST)
-            for tested in [[batch], pooled] if len(pooled) > 1 else [[batch]]:
-                pattern = pattern_of(tested)
-                change = pattern_changed(Pattern.model_validate(self.pattern), pattern)
-                if change.changed:
-                    self.due, self.pattern = change.reason, pattern.model_dump(mode="json")
-                    self.dropped = [each.content for each in batches[: batches.index(tested[0])]]
-                    break
-        present = {batch.content for batch in batches}
-        self.examined = [content for content in self.examined if content in present]
-        self.dropped = [content for content in self.dropped if content in present]
+        known, untested = Pattern.model_validate(self.pattern), _among(batches, self.untested)
+        if sum(batch.rows for batch in untested) < min(_FEWEST_ROWS_FOR_A_TEST, known.rows):
+            return
+        self.untested = []
+        untrained = [batch for batch in _without(batches, self.trained + self.dropped) if not batch.only_labels]
+        pooled = _newest(untrained, _ROWS_FOR_A_POOLED_TEST)
+        # A large batch is tested alone, without the small ones that were waiting before it.
+        for tested in {
+            len(each): each for each in (_newest(untested, _FEWEST_ROWS_FOR_A_TEST), pooled) if each
+        }.values():
+            pattern = pattern_of(tested)
+            if (change := pattern_changed(known, pattern)).changed:
+                self.due, self.pattern = change.reason, pattern.model_dump(mode="json")
+                self.dropped = [batch.content for batch in batches[: batches.index(tested[0])]]
+                return
 
-    def choose(self, batches: list[BatchRecord], rows: int, afresh: bool) -> list[BatchRecord]:
-        """The batches to train on. A target that is not due keeps those it had, so that its generators stay cached."""
-        batches = _distinct(batches)
-        trained = [batch for batch in batches if batch.content in self.trained]
-        if trained and len(trained) == len(self.trained) and not (self.due or afresh):
-            return trained
-        return _newest([batch for batch in batches if batch.content not in self.dropped] or batches, rows)
+    def _notice_removals(self, batches: list[BatchRecord], pattern_of: PatternOf, after_a_doubt: bool) -> None:
+        """Clearing out old files is routine. Taking away labels, or the batch that began a shift, is not."""
+        from dagan_core.profile.drift import Pattern, pattern_changed
+
+        present, dropped = {batch.content for batch in batches}, set(self.dropped)
+        gone = set(self.examined) - present
+        if not gone:
+            return
+        shift = next((content for content in self.examined if content not in dropped), None)
+        if shift in gone and dropped & present:
+            self.examined, self.untested, self.dropped, self.pattern = [], [], [], None
+            self.due = "the batch that shifted its gaps is gone"
+        elif gone & set(self.trained):
+            left = _without([batch for batch in batches if not batch.only_labels], self.dropped)
+            lost_labels = sum(batch.labelled_rows for batch in _among(batches, self.trained)) < self.trained_labels
+            now = _newest(left, Pattern.model_validate(self.pattern).rows) if self.pattern else []
+            shifted = now and pattern_changed(Pattern.model_validate(self.pattern), pattern_of(now)).changed
+            if after_a_doubt or lost_labels or shifted:
+                self.due = "a batch that it was trained on is gone"
+        for contents in (self.examined, self.untested, self.dropped):
+            contents[:] = [content for content in contents if content in present]
 
 
 class InboxState(Record):
     """`checked` is the fingerprint of the last listing that was dealt with, and `failed` of one that was not.
 
-    `trained_with` is a digest of the source and the settings at the last training.
+    `trained_with` is a digest of the source and the settings at the last training, and `doubted` says that its version
+    was held or found worse. `left_out` are the files that the last check passed over.
     """
 
     kind: ClassVar[str] = "inbox"
     targets: dict[str, WatchedTarget] = Field(default_factory=dict)
     trained_with: str = ""
+    doubted: bool = False
+    left_out: list[Rejected] = Field(default_factory=list)
     checked: str = ""
     failed: str = ""
     failures: int = 0
@@ -113,6 +169,16 @@ def _distinct(batches: Iterable[BatchRecord]) -> list[BatchRecord]:
     for batch in batches:
         first.setdefault(batch.content, batch)
     return list(first.values())
+
+
+def _among(batches: list[BatchRecord], contents: list[str]) -> list[BatchRecord]:
+    wanted = set(contents)
+    return [batch for batch in batches if batch.content in wanted]
+
+
+def _without(batches: list[BatchRecord], contents: list[str]) -> list[BatchRecord]:
+    unwanted = set(contents)
+    return [batch for batch in batches if batch.content not in unwanted]
 
 
 def _newest(batches: list[BatchRecord], rows: int) -> list[BatchRecord]:

@@ -1,4 +1,4 @@
-"""Moving the champion alias: by the gate, by a person's approval, or back again.
+"""Moving the champion alias, by the gate, by a person's approval or back again; and retiring one of its sites.
 
 Tags are written before the alias moves, so a crash between the two leaves the old champion and loses nothing.
 """
@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
+from dagan.tasks.registry.lineage import Ancestry, Lineage
 from dagan.tasks.registry.registry import Registry, Version
 from dagan.tasks.runtime.events import emit
 from dagan_core.scoring.errors import InputError
@@ -72,6 +73,19 @@ def roll_back(registry: Registry) -> Change:
         registry.set_alias("challenger", None)
     emit("model.rolled-back", registry.name, version=previous, withdrawn=champion)
     return Change(name=registry.name, champion=previous, previous=champion)
+
+
+def retire(registry: Registry, site: str) -> None:
+    """End a site's service: later versions are not trained for it or judged on it, until it sends rows again."""
+    records = registry.home.records(registry.name)
+    with registry.lock():
+        served = Ancestry(registry.home, registry.name).served
+        if site not in served:
+            names = ", ".join(f'"{name}"' for name in served) or "none"
+            raise InputError(f'The champion of "{registry.name}" does not serve "{site}". Its sites: {names}.')
+        lineage = Lineage.read(records)
+        lineage.retired[site] = datetime.now(UTC)
+        lineage.write(records)
 
 
 def _predecessor(versions: list[Version], champion: int | None) -> int | None:

@@ -65,9 +65,11 @@ class Registry:
         self.home, self.name, self.client = home, check_model_name(name), connect(home)
 
     @classmethod
-    def existing(cls, home: Home, name: str, kind: Kind = "classifier") -> "Registry":
-        """The model called `name`, or the only one there is if no name is given."""
-        names = registered_names(home, kind)
+    def existing(cls, home: Home, name: str, imputers: bool = False) -> "Registry":
+        """The classifier called `name`, or the only one if no name is given. With `imputers`, one of those will do."""
+        names = registered_names(home, "classifier")
+        if imputers and name not in names and (name or not names):
+            names += registered_names(home, "imputer")
         if not names:
             raise InputError(f"No model is registered in {home.root}. Train one with `dagan run`, or give --home.")
         if name in names or (not name and len(names) == 1):

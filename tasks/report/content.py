@@ -1,6 +1,7 @@
 """Everything that a run's report shows."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -27,7 +28,10 @@ class TargetReport(BaseModel):
 
 
 class RunReport(BaseModel):
-    """One run. `champion` is the version that was compared with; `details` are shown as they are, at the foot."""
+    """One run. `champion` is the version that was compared with; `details` are shown as they are, at the foot.
+
+    `standing` is set where an earlier run or a person has settled the version's place.
+    """
 
     name: str
     label: str
@@ -41,8 +45,11 @@ class RunReport(BaseModel):
     ignored: dict[str, str] = {}
     source_rows: int
     unlabelled_rows: int = 0
+    repeated_rows: int = 0
     unadapted_share: float = 0.0
     details: dict[str, str] = {}
+    notes: list[str] = []
+    standing: Literal["champion", "withdrawn"] | None = None
 
     @property
     def rejected(self) -> list[BatchReport]:

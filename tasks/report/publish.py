@@ -5,6 +5,7 @@ from importlib import metadata
 
 from prefect import get_run_logger
 
+from dagan.expectations.verdict import Verdict
 from dagan.tasks.cache.code_version import code_digest
 from dagan.tasks.cache.stage import Pending, finished, was_computed
 from dagan.tasks.config.settings import RunSettings
@@ -20,6 +21,7 @@ from dagan.tasks.runtime.home import slug
 from dagan.tasks.runtime.markdown import escape_markdown
 from dagan.tasks.train_generators import Training
 from dagan.tasks.validate.batches import SUITE
+from dagan.tasks.validate.join import Joined
 from dagan.tasks.validate.run import Validated
 from dagan.tasks.validate.source import SourceFacts
 from dagan_core.evaluation.results import Judgement
@@ -48,7 +50,9 @@ def report(run: TrackedRun, settings: RunSettings, results: Results) -> RunResul
     whole = render(workspace, content)
     shared = render(workspace, content.without_examples()) if workspace.rows_must_stay else whole
     path = workspace.home.folder("reports") / f"{slug(settings.model)}-v{version}.html"
-    replace_text(path, whole.read(PAGE).decode())
+    # The saved report records the decision that was made, which a run that decides nothing leaves alone.
+    if not (registration.settled and path.exists()):
+        replace_text(path, whole.read(PAGE).decode())
 
     result = RunResult(
         name=settings.model,
@@ -58,14 +62,18 @@ def report(run: TrackedRun, settings: RunSettings, results: Results) -> RunResul
         report=str(path),
         trained=[name for name, pending in results.generators.items() if was_computed(pending)],
         rejected=results.data.rejected,
-        targets={name: TargetResult.of(target) for name, target in content.evaluation.targets.items()},
+        notes=results.data.notes,
+        targets={
+            name: TargetResult.of(target, results.data.targets[name].result(Joined))
+            for name, target in content.evaluation.targets.items()
+        },
         mlflow_run=run.id,
         unadapted=results.models.unadapted,
     )
     _track(run, settings, results, content, result)
     run.client.log_text(run.id, shared.read(PAGE).decode(), PAGE)
 
-    notes = [escape_markdown(f"Why it was retrained: {cause}.") for cause in results.causes]
+    notes = map(escape_markdown, [*result.notes, *(f"Why it was retrained: {cause}." for cause in results.causes)])
     links = [f"[MLflow run]({run.url})"] if run.url else []
     footer = " · ".join([*links, escape_markdown(f"Full report: {path}")])
     summary = "\n\n".join([shared.read(SUMMARY).decode(), *notes, footer])
@@ -96,9 +104,16 @@ def _content(settings: RunSettings, results: Results) -> RunReport:
         decision=registration.decision,
         evaluation=results.comparison.scores,
         targets=targets,
-        batches=[BatchReport(target=b.target, file=b.file.location, verdict=b.verdict) for b in data.batches],
+        batches=[BatchReport(target=b.target, file=b.file.location, verdict=b.verdict) for b in data.batches]
+        + [
+            BatchReport(target=b.target, file=b.file, verdict=Verdict(accepted=False, rows=0, cause=b.cause))
+            for b in data.left_out
+        ],
+        notes=data.notes,
+        standing=("champion" if registration.decision.promoted else "withdrawn") if registration.settled else None,
         ignored=source.ignored,
         source_rows=source.rows,
+        repeated_rows=source.copies,
         unlabelled_rows=source.unlabelled_rows,
         unadapted_share=results.models.candidate.result(Fitted).unadapted_share,
         details={

@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 
 from dagan.tasks.cache.store import Entry
 from dagan.tasks.validate.batch_log import Rejected
+from dagan.tasks.validate.join import Joined
 from dagan_core.evaluation.results import Outcome, TargetEvaluation
 
 
@@ -19,9 +20,11 @@ class TargetResult(BaseModel):
     trusted: bool
     doubts: list[str]
     two_sample_auc: float
+    labelled_rows: int
+    unmatched_labels: int
 
     @classmethod
-    def of(cls, target: TargetEvaluation) -> "TargetResult":
+    def of(cls, target: TargetEvaluation, joined: Joined) -> "TargetResult":
         judged = target.judged
         return cls(
             estimated_auc=target.estimated_auc,
@@ -33,6 +36,7 @@ class TargetResult(BaseModel):
             trusted=target.trusted,
             doubts=target.doubts,
             two_sample_auc=target.two_sample_auc,
+            **joined.model_dump(),
         )
 
 
@@ -48,6 +52,7 @@ class RunResult(BaseModel):
     report: str
     trained: list[str]
     rejected: list[Rejected]
+    notes: list[str]
     targets: dict[str, TargetResult]
     mlflow_run: str
     unadapted: Entry = Field(exclude=True)
@@ -57,5 +62,6 @@ class RunResult(BaseModel):
         if self.repeated:
             standing = "champion" if self.promoted else "not champion"
             return f"Version {self.version} of {self.name} was trained on these inputs before, and is {standing}."
-        standing = "and promoted to champion" if self.promoted else "but not promoted"
+        standing = "and held for a person to decide" if self.outcome == "held" else "but not promoted"
+        standing = "and promoted to champion" if self.promoted else standing
         return f"Version {self.version} of {self.name} is registered {standing}."

@@ -6,9 +6,11 @@ from dagan_core.evaluation.results import Estimate, TargetEvaluation
 
 def headline(report: RunReport) -> str:
     version = "The candidate" if report.version is None else f"Version {report.version}"
+    if report.standing:
+        return f"{version} is still the champion" if report.standing == "champion" else f"{version} stays withdrawn"
     if report.decision.promoted:
         return f"{version} is the new champion"
-    if report.decision.outcome in ("first", "better"):
+    if report.decision.outcome in ("first", "better", "held"):
         return f"{version} awaits approval"
     return f"{version} was not promoted"
 

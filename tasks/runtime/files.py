@@ -15,7 +15,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from dagan.tasks.runtime.digests import digest_file, digest_of
 from dagan_core.scoring.errors import InputError
-from dagan_core.tables.batches import files_of, is_folder, is_unfinished, list_batches, name_passed_over
+from dagan_core.tables.batches import files_of, is_folder, is_unfinished, list_batches
 from dagan_core.tables.files import is_sql, require_bucket, resolve
 from dagan_core.tables.formats import TABLE_SUFFIXES, suffix_of
 from dagan_core.tables.passwords import detach_password
@@ -163,12 +163,12 @@ def modified_at(system: AbstractFileSystem, path: str, info: dict[str, Any]) -> 
     return moment.timestamp() if isinstance(moment, datetime) else float(moment)
 
 
-def folders_in(location: str) -> dict[str, str]:
-    """The folders directly in an inbox, by name, without hidden ones. None if it is not there."""
+def inbox_entries(location: str) -> tuple[dict[str, str], list[str]]:
+    """The folders directly in an inbox, by name, and the tables beside them. Hidden ones are left out."""
     system, path = resolve(location)
     if not system.isdir(path):
-        return {}
-    folders = {}
+        return {}, []
+    folders, tables = {}, []
     for entry in sorted(system.ls(path, detail=False)):
         name = PurePosixPath(entry).name
         if name.startswith((".", "_", "lost+found")):
@@ -176,8 +176,8 @@ def folders_in(location: str) -> dict[str, str]:
         if system.isdir(entry):
             folders[name] = f"{location}/{name}"
         elif suffix_of(name) in TABLE_SUFFIXES:
-            name_passed_over(f"{location}/{name}", "a batch belongs in the folder of its target")
-    return folders
+            tables.append(f"{location}/{name}")
+    return folders, tables
 
 
 def require_inbox(location: str) -> None:

@@ -5,6 +5,8 @@ from typing import ClassVar
 
 from pydantic import BaseModel, Field
 
+from dagan.tasks.config.settings import RunSettings
+from dagan.tasks.runtime.home import Home
 from dagan.tasks.runtime.records import Record
 
 
@@ -28,6 +30,7 @@ class BatchRecord(BaseModel):
     cause: str
     rows: int
     labelled_rows: int
+    only_labels: bool = False
     seen: datetime | None = None
 
 
@@ -54,3 +57,15 @@ class BatchLog(Record):
                 news.append(record)
         self.batches = list(known.values())
         return news
+
+
+def with_known_name(home: Home, settings: RunSettings) -> RunSettings:
+    """A model that is named after its label stays one model, however the label is typed."""
+    if settings.name or not settings.label or home.records(settings.model).exists():
+        return settings
+    from dagan_core.scoring.parsing.headers import header_key
+
+    for folder in sorted(home.root.glob("models/*")):
+        if (known := BatchLog.read(folder).model) and header_key(known) == header_key(settings.model):
+            return settings.model_copy(update={"name": known})
+    return settings

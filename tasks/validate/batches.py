@@ -21,14 +21,18 @@ if TYPE_CHECKING:
     from dagan_core.scoring.schema import Schema
 
 SUITE = "suite.json"
-_ROWS = "rows.parquet"
+ROWS = "rows.parquet"
 
 
 class CheckedFile(BaseModel):
-    """The verdict on a batch. It does not name the file, so it holds for any copy."""
+    """The verdict on a batch. It does not name the file, so it holds for any copy.
+
+    A file that is `only_labels` has labels for rows of other batches, and no rows of its own.
+    """
 
     verdict: Verdict
     labelled_rows: int = 0
+    only_labels: bool = False
 
 
 @stage("Derive expectations", by_content=True)
@@ -56,30 +60,30 @@ def read_suite(folder: Path, file: InputFile) -> None:
 
 
 @stage("Validate", by_content=True)
-def check_batch(folder: Path, source: Entry, suite: Entry, file: InputFile, settings: TableSettings) -> CheckedFile:
+def check_batch(
+    folder: Path, source: Entry, suite: Entry, file: InputFile, settings: TableSettings, as_labels: bool
+) -> CheckedFile:
     """Run the suite on a batch, and store its rows if it passes. One that cannot be read is rejected too."""
-    import pandas as pd
-
     from dagan.expectations import checking
+    from dagan_core.data.late_labels import holds_only_labels, keys_and_labels, read_late_labels
     from dagan_core.tables.reading import read_table
 
     schema = schema_of(source)
     try:
         frame = read_table(file.location, settings)
+        if only_labels := as_labels or holds_only_labels(frame, schema):
+            rows, verdict = read_late_labels(frame, schema, by_position=as_labels), Verdict(accepted=True, rows=0)
     except InputError as error:
         cause = str(error).removeprefix(f"{file.location}: ")
         return CheckedFile(verdict=Verdict(accepted=False, rows=0, cause=cause))
-    checked = checking.check_batch(frame, schema, json.loads(suite.read(SUITE)))
-    if not checked.verdict.accepted:
-        return CheckedFile(verdict=checked.verdict)
-
-    rows, labelled = checked.rows[schema.names], 0
-    if schema.label and schema.label.name in checked.rows:
-        labels = schema.label.encode(checked.rows[schema.label.name])
-        rows[schema.label.name] = pd.array(schema.label.column.levels, "str").take(labels, allow_fill=True)
-        labelled = int((labels >= 0).sum())
-    rows.to_parquet(folder / _ROWS, index=False, write_statistics=False)
-    return CheckedFile(verdict=checked.verdict, labelled_rows=labelled)
+    if not only_labels:
+        checked = checking.check_batch(frame, schema, json.loads(suite.read(SUITE)))
+        if not (verdict := checked.verdict).accepted:
+            return CheckedFile(verdict=verdict)
+        rows = checked.rows[schema.names].assign(**keys_and_labels(frame, schema))
+    rows.to_parquet(folder / ROWS, index=False, write_statistics=False)
+    labelled = rows[schema.label.name].count() if schema.label and schema.label.name in rows else 0
+    return CheckedFile(verdict=verdict, labelled_rows=labelled, only_labels=only_labels)
 
 
 def schema_of(source: Entry) -> "Schema":
@@ -88,10 +92,8 @@ def schema_of(source: Entry) -> "Schema":
     return Schema.from_dict(source.result(SourceFacts).layout)
 
 
-def batch_rows(batches: list[Entry]) -> "pd.DataFrame":
-    """The rows of accepted batches, one under the other."""
+def rows_of(batch: Entry) -> "pd.DataFrame":
+    """The rows of an accepted batch: its coerced features, and any keys and labels as text."""
     import pandas as pd
 
-    return pd.concat(
-        [batch.load(lambda folder: pd.read_parquet(folder / _ROWS)) for batch in batches], ignore_index=True
-    )
+    return batch.load(lambda folder: pd.read_parquet(folder / ROWS))

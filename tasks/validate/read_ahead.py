@@ -4,7 +4,7 @@ from dagan.tasks.cache.store import Entry, Store
 from dagan.tasks.config.settings import RunSettings
 from dagan.tasks.runtime.files import InputFile
 from dagan.tasks.validate.batches import check_batch, derive_suite, read_suite
-from dagan.tasks.validate.run import named_files
+from dagan.tasks.validate.checking import named_files
 from dagan.tasks.validate.source import read_source
 
 
@@ -21,6 +21,7 @@ def read_ahead(store: Store, settings: RunSettings) -> None:
         read_suite.stored(store, InputFile.at(settings.suite)) if settings.suite else derive_suite.stored(store, source)
     )
     if not suite or not all(
-        check_batch.stored(store, source, suite, InputFile.at(file), settings.table) for _, file in files
+        check_batch.stored(store, source, suite, InputFile.at(file.location), settings.table, file.role == "labels")
+        for file in files
     ):
         check_batch.import_code()

@@ -8,6 +8,8 @@ from fsspec.implementations.local import LocalFileSystem
 from dagan.flows.watch import watch_inbox
 from dagan.tasks.inbox import scan as listing
 from dagan.tasks.inbox.state import InboxState
+from dagan.tasks.registry import promotion
+from dagan.tasks.registry.lineage import Ancestry
 from dagan.tasks.runtime import progress
 from dagan.tasks.status import status_of
 from dagan_core.synthetic.simulation import simulate_hospitals
@@ -156,3 +158,33 @@ def test_retraining_on_demand_takes_the_inbox_and_leaves_the_check_nothing_to_do
     retrain(inbox.settings(gate={"max_target_loss": 0.1}))
     inbox.drop("rural/2.csv", hospitals.targets["rural_clinic"].head(390))
     assert inbox.check() == "Checked"
+
+
+def test_a_file_at_the_top_of_the_inbox_is_named(home, inbox, hospitals, events, eventually):
+    inbox.drop("lost.csv", hospitals.targets["rural_clinic"])
+    inbox.check()
+    (rejected,) = status_of(home, inbox.name).rejected
+    assert (Path(rejected.file).name, "top of the inbox" in rejected.cause) == ("lost.csv", True)
+    assert eventually(lambda: events("batch.rejected"))[0]["file"] == rejected.file
+
+
+def test_what_led_to_a_withdrawn_version_stays_out_until_a_person_accepts_it(home, inbox, registry, hospitals):
+    def left_out():
+        return [Path(batch.file).name for batch in status_of(home, inbox.name).rejected]
+
+    labelled = hospitals.tests["rural_clinic"]
+    inbox.check()
+    inbox.drop("rural/poisoned.csv", labelled)
+    inbox.check()
+    if registry.get_alias("champion") != 2:
+        promotion.promote(registry, 2)
+    promotion.roll_back(registry)
+    (poisoned,) = Ancestry(home, inbox.name).suspect_batches()
+
+    inbox.drop("rural/more.csv", simulate_hospitals(10, seed=5).targets["rural_clinic"])
+    inbox.check()
+    assert (registry.get_alias("champion") != 2, left_out()) == (True, ["poisoned.csv"])
+    assert InboxState.read(home.records(inbox.name)).targets["rural"].trained_labels == 0
+
+    promotion.promote(registry, 2)
+    assert Ancestry(home, inbox.name).suspect_batches().keys().isdisjoint([poisoned])

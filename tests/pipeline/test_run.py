@@ -72,7 +72,8 @@ def test_the_same_inputs_train_nothing_and_register_nothing(home, retrain, files
     again = retrain(files.settings("first"))
     assert (again.version, again.trained, again.repeated) == (1, [], True)
     assert (again.promoted, again.reason, again.targets) == (True, first_run.reason, first_run.targets)
-    assert computed(again) == set()
+    assert computed(again) <= {"Write the report"}
+    assert "new champion" in Path(again.report).read_text(encoding="utf-8")
     assert len(Registry(home, "first").versions()) == 1
 
 
