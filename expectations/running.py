@@ -10,6 +10,7 @@ import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations.expectation import Expectation
 
+from dagan.expectations.screening import is_plainly_met
 from dagan.expectations.suite import TYPE
 
 EXAMPLES = 5
@@ -36,6 +37,9 @@ class Failure:
 
 def run_expectations(expectations: Sequence[Expectation], frame: pd.DataFrame) -> list[Failure]:
     """The expectations that fail on `frame`, in their order."""
+    unsure = [position for position, each in enumerate(expectations) if not is_plainly_met(each, frame)]
+    if not unsure:
+        return []
     with _CONTEXT_LOCK:
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
@@ -52,7 +56,7 @@ def run_expectations(expectations: Sequence[Expectation], frame: pd.DataFrame) -
                         yield result.expectation_config.meta[_POSITION], result
 
         # Gathering examples doubles the cost, and few expectations fail.
-        positions = dict(failed(range(len(expectations)), {"result_format": "BOOLEAN_ONLY"}))
+        positions = dict(failed(unsure, {"result_format": "BOOLEAN_ONLY"}))
         results = dict(failed(positions, {"result_format": "SUMMARY", "partial_unexpected_count": EXAMPLES}))
     return [
         Failure(expectations[position], results[position].result, _error(results[position].exception_info))
