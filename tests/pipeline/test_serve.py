@@ -53,10 +53,10 @@ class Service:
         wanted = {"flows": {"name": {"any_": [flow]}}, "deployments": {"name": {"any_": [name]}}}
         return self.post("/deployments/filter", **wanted)[0]
 
-    def set_schedule(self, active, name="patients"):
+    def change_schedule(self, name="patients", **changes):
         deployment = self.deployment("watch-inbox", name)
         path = f"/deployments/{deployment['id']}/schedules/{deployment['schedules'][0]['id']}"
-        self.api.patch(path, json={"active": active}).raise_for_status()
+        self.api.patch(path, json=changes).raise_for_status()
 
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True)
@@ -69,17 +69,16 @@ def drop(file, inbox):
 
 @pytest.fixture(scope="module")
 def service(files, bare_environment, tmp_path_factory, eventually):
-    """Serving from an awkward path, with its schedule paused, after an event has brought in a first batch."""
+    """Serving from an awkward path, with a schedule that does not come round, after an event has brought in a first batch."""
     folder = tmp_path_factory.mktemp("service") / "a%20b c?d#é"
     folder.mkdir()
-    (folder / "dagan.toml").write_text("[watch]\nsettle_seconds = 0.5\nevery_seconds = 8")
+    (folder / "dagan.toml").write_text("[watch]\nsettle_seconds = 0.5\nevery_seconds = 3600")
     command = [sys.executable, "-m", "dagan.cli", "serve", "--source", files["source"], "--label", files.label]
     command += ["--inbox", "inbox", "--name", "patients", "--effort", "fast", "--config", "dagan.toml"]
     command += ["--port", "0", "--mlflow-port", "0"]
     with subprocess.Popen(command, cwd=folder, env=bare_environment, stdout=subprocess.PIPE, text=True) as process:
         try:
             service = Service(process, folder, [process.stdout.readline() for _ in range(4)])
-            service.set_schedule(active=False)
             drop(files["rural_clinic"], folder / "inbox")
             event = {"event": "dagan.batch.arrived", "resource": {"prefect.resource.id": "uploader"}}
             event |= {"id": str(uuid.uuid4()), "occurred": datetime.now(UTC).isoformat()}
@@ -190,7 +189,8 @@ def test_a_model_that_a_user_uploads_through_the_server_can_be_champion(
 
 
 def test_the_schedule_starts_checks_and_idle_ones_leave_no_trace(service, eventually):
-    service.set_schedule(active=True)
+    assert service.deployment("watch-inbox")["schedules"][0]["schedule"]["interval"] == 3600
+    service.change_schedule(schedule={"interval": 8})
     idle = set()
 
     def some_are_gone():
@@ -199,7 +199,7 @@ def test_the_schedule_starts_checks_and_idle_ones_leave_no_trace(service, eventu
         return listed < idle
 
     eventually(some_are_gone, PATIENCE)
-    service.set_schedule(active=False)
+    service.change_schedule(active=False)
 
 
 def test_prefect_yaml_and_a_process_worker_turn_a_batch_into_a_champion(
@@ -225,7 +225,7 @@ def test_prefect_yaml_and_a_process_worker_turn_a_batch_into_a_champion(
     for arguments in (["work-pool", "create", "dagan", "--type", "process"], ["deploy", "--all"]):
         command = [sys.executable, "-m", "prefect", "--no-prompt", *arguments]
         subprocess.run(command, cwd=tmp_path, env=environment, check=True)
-    service.set_schedule(active=False, name="dagan")
+    service.change_schedule("dagan", active=False)
     service.post(f"/deployments/{service.deployment('watch-inbox', 'dagan')['id']}/create_flow_run")
     with supervised("worker", ["prefect", "worker", "start", "--pool", "dagan"], environment, bool, None):
         eventually(lambda: len(service.runs("Retrained")) == 2, PATIENCE)
