@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 PACKAGES := cli deployments expectations flows tasks
 
-.PHONY: install demo test test-slow lint types benchmark
+.PHONY: install demo test test-slow test-oldest test-newest lint types benchmark
 
 install: .venv/installed
 
@@ -16,6 +16,10 @@ test: .venv/installed-dev
 
 test-slow: .venv/installed-dev
 	$(PYTEST) -m slow
+
+# For a weekly schedule: each builds an environment of its own, so .ci/run leaves them out.
+test-oldest test-newest: test-%:
+	.ci/versions $*
 
 lint: .venv/installed-dev build/imports
 	$(BIN)/ruff check
