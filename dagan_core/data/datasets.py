@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from dagan_core.data.duplicates import find_copies
 from dagan_core.data.featurizing import fit_encoding
+from dagan_core.data.label_screening import screen_labels
 from dagan_core.data.split_rule import SplitRule
 from dagan_core.scoring.encoding import Encoding
 from dagan_core.scoring.errors import InputError
@@ -187,7 +188,9 @@ class Target(_Table):
         if self.groups is not None and source.groups is not None:
             sides = source.parts.learnt, source.parts.holdout
             known = np.array([among(self.groups, source.groups[side]) for side in sides])
-        return replace(self, labels=labels, known=known, shared=there)
+        broken, suspicions = screen_labels(source, replace(self, labels=labels))
+        labels[broken] = UNLABELLED
+        return replace(self, labels=labels, known=known, shared=there, suspicions=suspicions)
 
     @cached_property
     def people(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from dagan_core.splits import NO_KEY, among
 
 # Chosen so that no table of the benchmarks, nor any few of its columns, loses over a few rows in a thousand.
 _CHANCE = 0.01  # a repeat that independent columns would give this often proves nothing
-_FEWEST_KINDS, _MOST_COPIES = 20, 10  # of a table that is the same rows several times over
+_FEWEST_KINDS, _MOST_COPIES = 12, 10  # of a table that is the same rows several times over
 
 
 def find_copies(tables: Sequence[pd.DataFrame], labels: np.ndarray, ids: np.ndarray | None = None) -> np.ndarray:

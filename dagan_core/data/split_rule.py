@@ -57,7 +57,7 @@ class SplitRule:
         if groups is not None and (groups != NO_KEY).all():
             people = groups
         else:
-            cells = self._cells(frame)
+            cells = self.cells(frame)
             coarse = is_coarse(cells) if coarse is None else coarse
             people = people_of(cells, labels, groups, coarse)
         if (times := self.times(frame)) is None:
@@ -67,7 +67,7 @@ class SplitRule:
         parts = split_source(people, labels, task, from_cutoff(people, times, cutoff))
         return parts, replace(self, coarse=coarse, cutoff=cutoff)
 
-    def _cells(self, frame: pd.DataFrame) -> np.ndarray:
+    def cells(self, frame: pd.DataFrame) -> np.ndarray:
         return hash_rows(Schema(self.columns).coerce(_select(frame, self.columns)))
 
     def groups(self, frame: pd.DataFrame) -> np.ndarray | None:
@@ -87,7 +87,7 @@ class SplitRule:
             if self.groups(frame) is not None and own.group is None:
                 own = replace(own, group=self.group)
         with suppress(InputError):
-            self._cells(frame)
+            self.cells(frame)
             people = own.groups(frame)
             columns = tuple(_without_rare_levels(column, frame, people) for column in self.columns)
             own = replace(own, columns=columns, coarse=self.coarse)

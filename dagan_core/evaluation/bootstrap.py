@@ -1,4 +1,4 @@
-"""Intervals by resampling real rows. All copies of one row move together, so copies add no false confidence."""
+"""Intervals by resampling people. Their rows and those rows' copies move together, so they add no false confidence."""
 
 from dataclasses import dataclass
 
@@ -34,6 +34,11 @@ class Resampled:
 
     member: sparse.csr_array
     weights: np.ndarray
+
+    @property
+    def units(self) -> int:
+        """How many of the units have a row here."""
+        return int(np.count_nonzero(np.diff(self.member.indptr)))
 
     def totals(self, terms: np.ndarray | sparse.csr_array) -> np.ndarray:
         """Sums of `terms`, shape (..., rows): first as they are, then in each draw. Shape (..., 1 + draws)."""

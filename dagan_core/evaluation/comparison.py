@@ -1,34 +1,26 @@
 """Compare the candidate with the unadapted model and the champion, on every target and on the source."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from dagan_core.data.augmented import Augmented
-from dagan_core.data.datasets import HoldoutRows, Source, Target
-from dagan_core.evaluation.bootstrap import Bootstrap, gain
-from dagan_core.evaluation.predictions import Classifier, Predictions, predict
-from dagan_core.evaluation.results import Evaluation, Gain, Judgement, TargetEvaluation
-from dagan_core.evaluation.trust import doubts_about, labels_outrank, optimism
+from dagan_core.data.datasets import Source, Target
+from dagan_core.evaluation.bootstrap import gain
+from dagan_core.evaluation.judging import Evidence, Models, ask, bootstrap_of, judge
+from dagan_core.evaluation.predictions import ChampionFault, Classifier, at_site, correction_of, schema_of
+from dagan_core.evaluation.provenance import History
+from dagan_core.evaluation.results import Evaluation, Gain
+from dagan_core.evaluation.sites import Holdout, Site
+from dagan_core.evaluation.suspicions import SMALLEST_REMAINDER, suspect_source
+from dagan_core.evaluation.trust import ENOUGH_ROWS, LARGEST_TWO_SAMPLE_RISE
+from dagan_core.splits import whole_people
 
-# Memory limits of the bootstrap: on real rows, on one model's probabilities, and on rows with their copies.
-_MOST_UNITS, _FEWEST_UNITS, _MOST_PROBABILITIES, _ENOUGH_COPIED_ROWS = 20_000, 2_000, 500_000, 8_000
-
-
-class _ChampionFault(Exception):
-    """The champion cannot score the rows that it is to be judged on."""
-
-
-@dataclass(frozen=True)
-class _Comparison:
-    """A judgement with what pooling needs: each model's mean loss, shape (1 + draws,), and the allowance by rival."""
-
-    judgement: Judgement
-    losses: dict[str, np.ndarray]
-    allowances: dict[str, float]
+_UNFAIR = (
+    "may have been trained on the source rows that are held out, and not every target has the "
+    f"{ENOUGH_ROWS} labels that could judge it instead"
+)
 
 
 def evaluate(
@@ -39,105 +31,110 @@ def evaluate(
     unadapted: Classifier,
     champion: Classifier | None,
     seed: int,
+    *,
+    cross_fitted: Mapping[str, np.ndarray] | None = None,
+    history: History | None = None,
 ) -> Evaluation:
-    """Judge the models on held-out source rows, as they are and re-masked like each target, and on target labels."""
-    models = {"candidate": candidate, "unadapted": unadapted}
-    if champion is None:
-        return _evaluate(source, targets, augmented, models, seed)
+    """Judge the models on held-out source rows, as they are and re-masked like each target, and on target labels.
+
+    With the candidate's `cross_fitted` probabilities, all of a site's few labels judge, rather than half.
+    Without a `history`, the champion is taken to have held out the same rows as the candidate.
+    """
+    models = {"candidate": candidate, "unadapted": unadapted} | ({} if champion is None else {"champion": champion})
+    sites = [
+        Site(
+            name,
+            source,
+            target.beside(source),
+            augmented[name],
+            {role: at_site(model, name) for role, model in models.items()},
+            (cross_fitted or {}).get(name),
+            history,
+        )
+        for name, target in targets.items()
+    ]
     try:
-        return _evaluate(source, targets, augmented, models | {"champion": champion}, seed)
-    except _ChampionFault as fault:
-        return _evaluate(source, targets, augmented, models, seed).model_copy(update={"champion_fault": str(fault)})
+        found = _evaluate(source, sites, models, history, seed)
+        return found if champion is None else _with_suspicions(found, source, sites, champion, history)
+    except ChampionFault as fault:
+        sites = [replace(site, models=_without_champion(site.models)) for site in sites]
+        found = _evaluate(source, sites, _without_champion(models), None, seed)
+        return found.model_copy(update={"champion_fault": fault.clause})
 
 
-def _evaluate(
-    source: Source,
-    targets: Mapping[str, Target],
-    augmented: Mapping[str, Augmented],
-    models: dict[str, Classifier],
-    seed: int,
-) -> Evaluation:
-    most = int(np.clip(_MOST_PROBABILITIES // source.task.outputs, _FEWEST_UNITS, _MOST_UNITS))
+def _evaluate(source: Source, sites: list[Site], models: Models, history: History | None, seed: int) -> Evaluation:
     rng = np.random.default_rng(seed)
-    holdout = source.holdout_rows()
-    # One bootstrap for all targets: their estimates rest on the same source rows, and so err together.
-    sampled = np.concatenate([made.origins for made in augmented.values()] or [holdout.units])
-    shared = Bootstrap(np.intersect1d(holdout.units, sampled), most, rng)
-    on_source = _judge(holdout, shared, models, source)
-
-    evaluations, deciding = {}, []
-    for name, target in targets.items():
-        made, labelled = augmented[name], target.holdout_rows()
-        estimate = _judge(made.holdout_rows(source), shared, models, source, made.invented_share)
-        measured = (
-            _judge(labelled, Bootstrap(labelled.units, most, rng), models, source) if len(labelled.labels) else None
-        )
-        outranked = measured is not None and labels_outrank(measured.judgement)
-        deciding.append(measured if measured and outranked else estimate)
-        evaluations[name] = TargetEvaluation(
-            estimate=estimate.judgement,
-            measured=measured.judgement if measured else None,
-            basis="labels" if outranked else "estimate",
-            two_sample_auc=made.two_sample_auc,
-            invented_share=made.invented_share,
-            doubts=[] if outranked else doubts_about(estimate.judgement, made.two_sample_auc),
-        )
-    pooled = {rival: _pool(deciding or [on_source], rival) for rival in on_source.allowances}
+    holdout = _holdout(source, sites, models, history, rng)
+    answers = ask(holdout.models, source.rows[holdout.chosen], source)
+    draws = holdout.bootstrap.over(source.people[holdout.chosen])
+    on_source = judge(answers, source.labels[holdout.chosen], draws, source)
+    found = {site.name: site.evaluate(holdout, rng) for site in sites}
+    deciding = [evidence for _, evidence in found.values()] or [on_source]
+    over_champion = _pool(deciding, "champion") if all("champion" in each.losses for each in deciding) else None
     return Evaluation(
-        targets=evaluations,
+        targets={name: target for name, (target, _) in found.items()},
         source=on_source.judgement,
-        over_unadapted=pooled["unadapted"],
-        over_champion=pooled.get("champion"),
+        over_unadapted=_pool(deciding, "unadapted"),
+        over_champion=over_champion,
+        champion_fault=_UNFAIR if "champion" in models and over_champion is None else None,
     )
 
 
-def _judge(
-    holdout: HoldoutRows,
-    bootstrap: Bootstrap,
-    models: dict[str, Classifier],
-    source: Source,
-    invented_share: float | None = None,
-) -> _Comparison:
-    """Score every model on one set of rows. Real rows have no `invented_share`, and need no allowance."""
-    assert source.schema.label is not None
-    task, classes = source.task, source.schema.label.classes
-    copy = pd.Series(holdout.units).groupby(holdout.units).cumcount().to_numpy()
-    kept = np.isin(holdout.units, bootstrap.units) & (copy * len(bootstrap.units) < _ENOUGH_COPIED_ROWS)
-    rows, labels, units = holdout.rows[kept], holdout.labels[kept], holdout.units[kept]
-    resampled = bootstrap.over(units)
-    answers: dict[str, Predictions] = {}
-    for role, model in models.items():
-        try:
-            answers[role] = predict(model, rows, classes)
-        except (ValueError, KeyError, TypeError) as error:
-            if role != "champion":
-                raise
-            # The reason goes to the registry, and the rest of such a message tends to quote the user's cells.
-            opening = re.split(r"[:(\[{'\n]", str(error), maxsplit=1)[0].strip()
-            raise _ChampionFault(opening or type(error).__name__) from error
-
-    losses = {role: resampled.means(task.row_losses(labels, answer.proba)) for role, answer in answers.items()}
-    allowances = dict.fromkeys(answers.keys() - {"candidate"}, 0.0)
-    if invented_share is not None:
-        for rival in allowances:
-            charge = optimism(task, answers["candidate"].proba, answers[rival].proba, invented_share)
-            # Only a gain is discounted, or many unchanged targets would add up to outweigh one that truly gains.
-            allowances[rival] = min(charge, max(losses[rival][0] - losses["candidate"][0], 0))
-    gains = {rival: gain(losses["candidate"], losses[rival], allowance) for rival, allowance in allowances.items()}
-    scores = {role: task.scores(labels, answer.proba, answer.predicted, resampled) for role, answer in answers.items()}
-    judgement = Judgement(
-        rows=len(np.unique(units)),
-        classes=len(np.unique(labels)),
-        candidate=scores["candidate"],
-        unadapted=scores["unadapted"],
-        champion=scores.get("champion"),
-        over_unadapted=gains["unadapted"],
-        over_champion=gains.get("champion"),
-    )
-    return _Comparison(judgement, losses, allowances)
+def _holdout(
+    source: Source, sites: list[Site], models: Models, history: History | None, rng: np.random.Generator
+) -> Holdout:
+    """The rows that no model learnt from. Where too few are left for the champion, the others are judged without it."""
+    chosen = source.parts.holdout
+    if sites:  # a large source is sampled
+        chosen = chosen & np.isin(np.arange(len(chosen)), np.concatenate([site.augmented.origins for site in sites]))
+    if history is not None and "champion" in models:
+        fair = chosen & ~_learnt_by_champion(source, sites, history)
+        if len(np.unique(source.people[fair])) >= min(ENOUGH_ROWS, len(np.unique(source.people[chosen])) / 2):
+            chosen, models = fair, {**models, "champion": history.stand_in or models["champion"]}
+        else:
+            models = _without_champion(models)
+    # One bootstrap for all targets: their estimates rest on the same source rows, and so err together.
+    bootstrap = bootstrap_of(source.people[chosen], source, rng)
+    return Holdout(chosen & np.isin(source.people, bootstrap.units), bootstrap, models)
 
 
-def _pool(comparisons: list[_Comparison], rival: str) -> Gain:
+def _learnt_by_champion(source: Source, sites: list[Site], history: History) -> np.ndarray:
+    """(rows,) as source rows, or as a target's before they were added to the source."""
+    if history.learnt is None:
+        return np.ones(len(source.labels), bool)
+    at_targets = np.zeros(len(source.labels), bool)
+    for site in sites:
+        if site.target.shared is not None and history.provenance and history.provenance.learnt_labels_of(site.name):
+            at_targets[site.target.shared] = True
+    return history.learnt | whole_people(at_targets, source.people)
+
+
+def _with_suspicions(
+    found: Evaluation, source: Source, sites: list[Site], champion: Classifier, history: History | None
+) -> Evaluation:
+    provenance = history.provenance if history else None
+    accepted, known = (provenance.label_faults, provenance.two_sample_aucs) if provenance else ([], {})
+    suspicions = suspect_source(source, champion, schema_of(champion), provenance)
+    reservations = []
+    for site in sites:
+        target, before = found.targets[site.name], correction_of(site.models["champion"])
+        suspicions += [fault for fault in target.label_faults if fault not in accepted]
+        if before and (left := int(site.target.labelled.sum())) < SMALLEST_REMAINDER * before.labels:
+            reservations.append(
+                f'The champion was corrected with {before.labels:,} labels from "{site.name}", and {left:,} are left.'
+            )
+        if not target.trusted and target.two_sample_auc > known.get(site.name, 1) + LARGEST_TWO_SAMPLE_RISE:
+            reservations.append(
+                f'The rows of "{site.name}" are no longer as the champion knew them: {target.doubts[0]}.'
+            )
+    return found.model_copy(update={"suspicions": suspicions, "reservations": reservations})
+
+
+def _without_champion(models: Models) -> Models:
+    return {role: model for role, model in models.items() if role != "champion"}
+
+
+def _pool(evidence: list[Evidence], rival: str) -> Gain:
     """The gain over one rival in mean log-loss, every target weighing the same."""
-    own, other = (np.mean([each.losses[role] for each in comparisons], axis=0) for role in ("candidate", rival))
-    return gain(own, other, float(np.mean([each.allowances[rival] for each in comparisons])))
+    own, other = (np.mean([each.losses[role] for each in evidence], axis=0) for role in ("candidate", rival))
+    return gain(own, other, float(np.mean([each.allowances[rival] for each in evidence])))

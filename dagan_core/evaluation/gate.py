@@ -5,23 +5,30 @@ from dagan_core.evaluation.settings import GateSettings
 
 FEWEST_ROWS = 20
 """With fewer rows than this a bootstrap's bounds mean little."""
+_MOST_SHOWN = 3
+_BY_HAND = "promote this version with `dagan promote`."
 
 
 def decide(evaluation: Evaluation, settings: GateSettings) -> Decision:
     """Promote a first version, or one whose gain is sure at 90% confidence and that surely harms no target."""
     outcome, reason = _weigh(evaluation, settings)
+    if objections := evaluation.suspicions + evaluation.reservations * (outcome == "better"):
+        more = f" There are {len(objections) - _MOST_SHOWN} more such signs." * (len(objections) > _MOST_SHOWN)
+        reason = f"{' '.join(objections[:_MOST_SHOWN])}{more} If the input is right, {_BY_HAND}"
+        return Decision(promoted=False, outcome="held", reason=reason)
     doubted = [f'"{name}"' for name, target in evaluation.targets.items() if not target.trusted]
     if doubted and evaluation.over_champion:
         which = " and ".join(doubted) if len(doubted) <= 2 else f"{len(doubted)} targets"
         reason += f" The estimate is untrusted for {which}."
+    if faults := [fault for target in evaluation.targets.values() for fault in target.label_faults]:
+        reason += f" Some labels were set aside. {' '.join(faults[:_MOST_SHOWN])}"
     return Decision(promoted=outcome in ("first", "better"), outcome=outcome, reason=reason)
 
 
 def _weigh(evaluation: Evaluation, settings: GateSettings) -> tuple[Outcome, str]:
     if evaluation.champion_fault is not None:
         return "held", (
-            f"The champion cannot score these rows ({evaluation.champion_fault.rstrip('.')}), so the two cannot be "
-            "compared. If the table was meant to change, promote this version with `dagan promote`."
+            f"The champion {evaluation.champion_fault}, so the two cannot be compared. To replace it, {_BY_HAND}"
         )
     overall = evaluation.over_champion
     if overall is None:

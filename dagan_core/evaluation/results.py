@@ -38,7 +38,7 @@ class Gain(BaseModel):
 
 
 class Judgement(BaseModel):
-    """Every model on one set of rows. `rows` counts real rows, never their copies; `classes` those present."""
+    """Every model on one set of rows. `rows` counts people, however many rows each has; `classes` those present."""
 
     rows: int
     classes: int
@@ -58,19 +58,24 @@ class Judgement(BaseModel):
 class TargetEvaluation(BaseModel):
     """One target: `estimate` on held-out source rows re-masked like it, `measured` on its own labelled rows.
 
-    `basis` says which of the two counts. `doubts` are the reasons not to trust it.
+    What counts is the two `combined` with what the target's own rows imply; `basis` says which weighs more. `doubts`
+    are the reasons not to trust it. `on_real_cells` is the gain over the champion on rows that no generator touched.
+    `label_faults` say why labels were set aside.
     """
 
     estimate: Judgement
     measured: Judgement | None = None
+    combined: Judgement | None = None
+    on_real_cells: Gain | None = None
     basis: Literal["estimate", "labels"]
     two_sample_auc: float
     invented_share: float
     doubts: list[str] = []
+    label_faults: list[str] = []
 
     @property
     def judged(self) -> Judgement:
-        return self.measured if self.measured and self.basis == "labels" else self.estimate
+        return self.combined or (self.measured if self.measured and self.basis == "labels" else self.estimate)
 
     @property
     def estimated_auc(self) -> float:
@@ -88,7 +93,8 @@ class TargetEvaluation(BaseModel):
 class Evaluation(BaseModel):
     """The candidate, the unadapted model and the champion, on each target and on the source's held-out rows.
 
-    Its own two gains weigh the targets equally. `champion_fault` says why a champion could not be scored.
+    Its own two gains weigh the targets equally. `champion_fault` says why a champion could not be judged.
+    `suspicions` are signs of broken input. `reservations` are weaker: they matter only if the candidate would win.
     """
 
     targets: dict[str, TargetEvaluation]
@@ -96,6 +102,8 @@ class Evaluation(BaseModel):
     over_unadapted: Gain
     over_champion: Gain | None = None
     champion_fault: str | None = None
+    suspicions: list[str] = []
+    reservations: list[str] = []
 
     @property
     def estimated(self) -> bool:

@@ -7,6 +7,9 @@ from dagan_core.task import Task
 
 ENOUGH_ROWS = 100
 LARGEST_TWO_SAMPLE_AUC = 0.8
+LARGEST_TWO_SAMPLE_RISE = 0.15  # since the champion was trained; seeds and samples differ by less
+# What re-masked rows are worth in labels, however many they are; and the labels from which they count for nothing.
+TRUSTED_WORTH, UNTRUSTED_WORTH, MANY_LABELS = 150, 75, 400
 _SHARE_FOR_GAPS = 0.25  # a real cell counts as this much invented, since the gaps around it are generated
 
 
@@ -15,13 +18,27 @@ def labels_outrank(measured: Judgement) -> bool:
     return measured.rows >= ENOUGH_ROWS and measured.classes > 1
 
 
-def doubts_about(estimate: Judgement, two_sample_auc: float) -> list[str]:
+def weight_of_labels(measured: Judgement, estimate_rows: int, trusted: bool) -> float:
+    """How much a site's labels count beside the estimate, from 0 to 1."""
+    if measured.classes < 2:
+        return 0.0
+    limit = TRUSTED_WORTH if trusted else UNTRUSTED_WORTH
+    worth = estimate_rows * limit / (estimate_rows + limit) * max(0.0, 1 - measured.rows / MANY_LABELS)
+    return measured.rows / (measured.rows + worth)
+
+
+def doubts_about(estimate: Judgement, two_sample_auc: float, near_copies: bool) -> list[str]:
     """The reasons not to trust an estimate made on re-masked source rows."""
     doubts = []
     if two_sample_auc > LARGEST_TWO_SAMPLE_AUC:
         doubts.append(
             f"the augmented rows are easy to tell from the target's (two-sample AUC {two_sample_auc:.2f}), "
             "so its values probably differ too"
+        )
+    if near_copies:
+        doubts.append(
+            "the source's rows are far nearer to each other than to the target's, as when a person has several, "
+            "so a model may know the held-out ones by heart; name the column that says whose they are as the group"
         )
     if estimate.rows < ENOUGH_ROWS:
         doubts.append(f"it rests on only {estimate.rows} held-out source rows")

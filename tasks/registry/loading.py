@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dagan.tasks.registry.user_model import UserModel
-    from dagan_core.evaluation.lineage import Lineage
+    from dagan_core.evaluation.provenance import Provenance
     from dagan_core.scoring.model import Model
 
 
@@ -39,17 +39,17 @@ class RegisteredVersion:
         """`sample` gives a few rows, from whose scores a user's model shows its classes."""
         return Registry(self.home, self.name).load(self.version, lambda folder: _load(folder, sample))
 
-    def lineage(self) -> "Lineage | None":
+    def provenance(self) -> "Provenance | None":
         """What the version learnt from. That of a user's own model is not known."""
-        return Registry(self.home, self.name).load(self.version, _lineage)
+        return Registry(self.home, self.name).load(self.version, _provenance)
 
 
 def champions_rule(home: Home, name: str) -> dict[str, Any] | None:
     """The `SplitRule` of the champion, if there is one and its rule is known."""
     if not has_registry(home) or (champion := (registry := Registry(home, name)).get_alias("champion")) is None:
         return None
-    lineage = registry.load(champion, _lineage)
-    return lineage.model_dump(mode="json")["rule"] if lineage else None
+    provenance = registry.load(champion, _provenance)
+    return provenance.model_dump(mode="json")["rule"] if provenance else None
 
 
 def champion_of(registry: Registry) -> RegisteredVersion:
@@ -59,14 +59,15 @@ def champion_of(registry: Registry) -> RegisteredVersion:
     return RegisteredVersion.of(registry, champion)
 
 
-def _lineage(folder: Path) -> "Lineage | None":
-    from dagan_core.evaluation.lineage import Lineage
+def _provenance(folder: Path) -> "Provenance | None":
+    from dagan_core.evaluation.provenance import Provenance
 
-    return Lineage.load(folder / STORED_MODEL) if (folder / STORED_MODEL / "model.json").is_file() else None
+    return Provenance.load(folder / STORED_MODEL) if (folder / STORED_MODEL / "model.json").is_file() else None
 
 
 def _load(folder: Path, sample: Callable[[], "pd.DataFrame"]) -> "Model | UserModel":
     from dagan.tasks.registry.user_model import UserModel
+    from dagan_core.evaluation.predictions import CannotLoad
     from dagan_core.scoring.model import Model
 
     if not (folder / STORED_MODEL / "model.json").is_file():
@@ -75,5 +76,7 @@ def _load(folder: Path, sample: Callable[[], "pd.DataFrame"]) -> "Model | UserMo
     sys.path.append(str(folder / "code"))
     try:
         return Model.load(folder / STORED_MODEL)
+    except InputError as error:
+        raise CannotLoad(str(error)) from error
     finally:
         sys.path.remove(str(folder / "code"))

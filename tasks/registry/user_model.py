@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from dagan_core.scoring.errors import InputError
+from dagan_core.evaluation.predictions import CannotLoad, ChampionFault, NoProbabilities, predict
+
+if TYPE_CHECKING:
+    from dagan_core.data.datasets import Source
 
 _PREFIX = "proba_"
 
@@ -19,6 +22,11 @@ class UserModel:
 
     classes: tuple[Any, ...]
     score: Callable[[pd.DataFrame], Any]
+    estimator: Any = None
+
+    @classmethod
+    def of(cls, estimator: Any) -> Self:
+        return cls(tuple(estimator.classes_), lambda rows: estimator.predict_proba(_for(estimator, rows)), estimator)
 
     @classmethod
     def load(cls, folder: Path, sample: pd.DataFrame) -> Self:
@@ -28,22 +36,39 @@ class UserModel:
             served = pyfunc.load_model(str(folder), suppress_warnings=True)
             estimator = _estimator_in(served)
             if estimator is not None:
-                return cls(tuple(estimator.classes_), lambda rows: estimator.predict_proba(_for(estimator, rows)))
+                return cls.of(estimator)
             answer = served.predict(_plain(sample))
         except Exception as error:
-            raise InputError(f"it failed to load or run ({type(error).__name__}: {error})") from error
+            raise CannotLoad(f"it failed to load or run ({type(error).__name__}: {error})") from error
         columns = [name for name in getattr(answer, "columns", []) if str(name).startswith(_PREFIX)]
         if not columns:
-            raise InputError(f"it has no `predict_proba`, and returns no `{_PREFIX}<class>` columns")
+            raise NoProbabilities(f"it has no `predict_proba`, and returns no `{_PREFIX}<class>` columns")
         classes = tuple(name.removeprefix(_PREFIX) for name in columns)
         return cls(classes, lambda rows: served.predict(_plain(rows))[columns])
+
+    def stand_in(self, source: "Source") -> "UserModel | None":
+        """What to judge on the source's holdout, which this model may have seen: a clone that is fitted without it.
+
+        Having seen rows can only flatter a model, so one that does worse than its clone all the same stands for itself.
+        """
+        assert source.schema.label is not None
+        classes, learnt, holdout = source.schema.label.classes, source.parts.learnt, source.parts.holdout
+        spelling = {str(label): label for label in self.classes}
+        labels = pd.Series([spelling.get(str(label), label) for label in classes]).to_numpy()[source.labels[learnt]]
+        try:
+            refitted = self.of(_unfitted(self.estimator).fit(_for(self.estimator, source.rows[learnt]), labels))
+            answers = [predict(model, source.rows[holdout], classes).proba for model in (refitted, self)]
+        except Exception:  # it is the user's code, and whatever it raises means that it cannot be fitted again
+            return None
+        losses = [source.task.row_losses(source.labels[holdout], proba).sum() for proba in answers]
+        return refitted if losses[0] >= losses[1] else self
 
     def predict_proba(self, rows: pd.DataFrame) -> np.ndarray:
         """(rows, classes)."""
         try:
             return np.asarray(self.score(rows), dtype=float)
         except Exception as error:
-            raise InputError(f"the registered model raised {type(error).__name__}: {error}") from error
+            raise ChampionFault(f"the registered model raised {type(error).__name__}: {error}") from error
 
     def predict_frame(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The same columns as `Model.predict_frame`."""
@@ -59,6 +84,16 @@ def _estimator_in(served: Any) -> Any:
     except NotImplementedError:
         return None
     return estimator if hasattr(estimator, "predict_proba") and hasattr(estimator, "classes_") else None
+
+
+def _unfitted(estimator: Any) -> Any:
+    from sklearn.base import clone
+    from sklearn.frozen import FrozenEstimator
+
+    fresh = clone(estimator)
+    if any(isinstance(part, FrozenEstimator) for part in (fresh, *fresh.get_params().values())):
+        raise TypeError("a frozen estimator keeps what it has learnt")
+    return fresh
 
 
 def _for(estimator: Any, rows: pd.DataFrame) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -13,6 +13,9 @@ from dagan.tasks.config.workspace import Workspace
 from dagan.tasks.registry.loading import champions_rule
 from dagan.tasks.runtime.files import InputFile
 from dagan_core.tables.settings import TableSettings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class SourceFacts(BaseModel):
@@ -35,6 +38,13 @@ class SourceEntry(Entry):
 
     file: InputFile
     settings: TableSettings
+
+    def raw_rows(self) -> "pd.DataFrame":
+        from dagan_core.tables.reading import read_table
+
+        frame = read_table(self.file.location, self.settings)
+        self.file.confirm_unchanged()
+        return frame
 
 
 def prepare_source(workspace: Workspace, settings: RunSettings) -> SourceEntry:

@@ -39,10 +39,10 @@ class Logistic:
         return np.column_stack([{"no": 1 - yes, "yes": yes}.get(name, 0 * yes) for name in self.classes])
 
 
-def table(rows, seed, lacking=""):
+def table(rows, seed, lacking="", weights=WEIGHTS):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.normal(size=(rows, 4)), columns=NAMES)
-    frame["y"] = np.where(rng.random(rows) < expit(frame.to_numpy() @ WEIGHTS), "yes", "no")
+    frame["y"] = np.where(rng.random(rows) < expit(frame.to_numpy() @ weights), "yes", "no")
     return frame.assign(**dict.fromkeys(lacking, np.nan))
 
 
@@ -125,21 +125,21 @@ def test_a_win_on_rows_wholly_of_the_candidates_making_proves_nothing():
 
 
 def test_a_hundred_judging_labels_outrank_the_estimate():
-    # The target's labels follow another rule than the source's, which only the champion knows.
-    def labelled(rows):
-        return table(rows, 5, "a").replace({"yes": "no", "no": "yes"})
-
-    champion = Logistic(weights=tuple(-WEIGHTS))
-    few, many = (run(Logistic(), champion, labelled=labelled(rows), two_sample_auc=0.99) for rows in (120, 400))
+    # At the target "d" counts the other way, which only the champion knows.
+    weights = WEIGHTS * [1, 1, 1, -2]
+    few, many = (
+        run(Logistic(), Logistic(weights=tuple(weights)), labelled=table(rows, 5, "a", weights), two_sample_auc=0.99)
+        for rows in (30, 900)
+    )
     assert (few.targets["a"].basis, few.targets["a"].trusted, outcome(few)) == ("estimate", False, "better")
     assert (many.targets["a"].basis, many.targets["a"].trusted, outcome(many)) == ("labels", True, "worse")
     assert decide(few, GateSettings()).reason.endswith('The estimate is untrusted for "a".')
-    assert many.targets["a"].estimated_auc < 0.4
-    assert many.targets["a"].measured.over_unadapted.allowance == 0
+    assert many.targets["a"].estimated_auc < many.targets["a"].estimate.candidate.auc.value - 0.05
+    assert many.targets["a"].judged.over_unadapted.allowance == 0
 
 
 def test_labels_of_one_class_are_scored_but_do_not_decide():
-    evaluation = run(Logistic(), Logistic(misreads="a"), labelled=table(400, 5, "a").assign(y="yes"))
+    evaluation = run(Logistic(), Logistic(misreads="a"), labelled=table(40, 5, "a").assign(y="yes"))
     assert evaluation.targets["a"].measured.classes == 1
     assert (evaluation.targets["a"].basis, outcome(evaluation)) == ("estimate", "better")
     assert Evaluation.model_validate_json(evaluation.model_dump_json()) == evaluation
