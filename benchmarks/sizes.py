@@ -18,6 +18,7 @@ from benchmarks.simulation import LABEL, Tables
 from dagan_core.tables import write_table
 
 MILLION, CHUNK_ROWS, TEST_ROWS = 10**6, 100_000, 50_000
+SMALL_BATCHES, SMALL_ROWS = 1000, 20
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,21 @@ def _new_batch(tables: Tables, bench: Bench) -> Values:
     return bench.dagan("run", *inputs)
 
 
+def _inbox(one_more: bool, bench: Bench) -> Values:
+    """The time to check an inbox of small batches, or to check it again after one more has come."""
+    tables, folder = Tables(2000, 20), bench.folder / "inbox" / "site"
+    rows = tables.simulate(SMALL_ROWS * (SMALL_BATCHES + 1), site=1, seed=0).drop(columns=LABEL)
+    batches = [rows[start : start + SMALL_ROWS] for start in range(0, len(rows), SMALL_ROWS)]
+    for number, batch in enumerate(batches[:-1]):
+        write_table(batch, folder / f"{number:04}.csv")
+    (config := bench.folder / "dagan.toml").write_text("watch.settle_seconds = 0")
+    source = bench.write("source.csv", tables, tables.rows, site=0)
+    check = ["validate", f"--source={source}", f"--label={LABEL}", f"--inbox={folder.parent}", f"--config={config}"]
+    values = bench.dagan(*check)
+    write_table(batches[-1], folder / "next.csv")
+    return bench.dagan(*check) if one_more else values
+
+
 def _predict(rows: int, bench: Bench) -> Values:
     tables = Tables(10_000, 20)
     _command("run", tables, bench)
@@ -109,6 +125,8 @@ SIZES = {
     "many-levels": Size("`run`: the same with 50,000 values", partial(_command, "run", replace(_SHOPS, levels=50_000))),
     "validate": Size("`validate`: a million rows of each", partial(_command, "validate", _TALL), 20, 2),
     "profile": Size("`profile`: a million rows of each", partial(_command, "profile", _TALL), 20, 2),
+    "inbox": Size("`validate`: an inbox of 1,000 batches of 20 rows", partial(_inbox, False), 180),
+    "inbox-next": Size("`validate`: the same again, with one more", partial(_inbox, True), 10),
     "predict-many": Size("`predict`: 10 million rows, 20 columns", partial(_predict, 10 * MILLION), 240, 1.5),
     "predict-few": Size("`predict`: 100 rows", partial(_predict, 100), 5),
     "impute-many": Size("`impute`: a million rows, 20 columns", partial(_impute, MILLION), 300, 4),
