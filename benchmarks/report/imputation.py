@@ -6,7 +6,18 @@ import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 
-from benchmarks.imputation.cases import MILLION, PRODUCTS, SMALL_CASES, SMALL_MASKS, TABLE_CASES, TABLES, TEXT_CASES
+from benchmarks.imputation import coverage
+from benchmarks.imputation.cases import (
+    MILLION,
+    PRODUCTS,
+    SMALL_CASES,
+    SMALL_MASKS,
+    TABLE_CASES,
+    TABLES,
+    TEXT_CASES,
+    VARIETY,
+    VARIETY_CASES,
+)
 from benchmarks.imputation.measure import PRECISION
 from benchmarks.imputation.peers import PEERS
 from benchmarks.report.view import NOT_MEASURED, View, number, table
@@ -14,11 +25,11 @@ from benchmarks.report.view import NOT_MEASURED, View, number, table
 NEAR_THE_BEST = 1.02
 
 
-def error_ratio(view: View, cases: Sequence[str], peer: str) -> float:
+def error_ratio(view: View, cases: Sequence[str], peer: str, suite: str = "imputation_tables") -> float:
     """Our error over the peer's on the columns that both filled: the geometric mean over cases and kinds of column."""
     ratios = []
     for case in cases:
-        ours, theirs = (view.only("imputation_tables", case, method) for method in ("dagan", peer))
+        ours, theirs = (view.only(suite, case, method) for method in ("dagan", peer))
         if not ours or not theirs:
             return np.nan
         for kind in filter(theirs.get, ("numbers", "categories")):
@@ -48,6 +59,37 @@ def tables(view: View) -> str:
         for name, part in parts.items()
     ]
     return table(["table", *(f"over {peer}" for peer in PEERS)], rows)
+
+
+def variety(view: View) -> str:
+    """A row sums up those of its cases that every method has been measured on."""
+    suite = "imputation_variety"
+    measured = [case for case in VARIETY_CASES if all(view.only(suite, case, each) for each in ("dagan", *PEERS))]
+
+    def speed(case: str) -> float:
+        return float(
+            view.only(suite, case, "miceforest")["cpu_seconds"] / view.only(suite, case, "dagan")["cpu_seconds"]
+        )
+
+    def row(name: str, part: str) -> list[str]:
+        cases, planned = ([case for case in each if part in case] for each in (measured, VARIETY_CASES))
+        if not cases:
+            return [name, f"0 of {len(planned)}", *[NOT_MEASURED] * (len(PEERS) + 2)]
+        ratios = np.array([[error_ratio(view, [case], peer, suite) for peer in PEERS] for case in cases])
+        figures = [*gmean(ratios), gmean(ratios.max(1)), gmean([speed(case) for case in cases])]
+        return [name, f"{len(cases)} of {len(planned)}", *map(number, figures)]
+
+    parts = {name: f"{name}-" for name in VARIETY} | {"all, MCAR": "-mcar-", "all, MAR": "-mar-", "**all**": ""}
+    header = ["table", "masks measured", *(f"over {peer}" for peer in PEERS), "over the best on each mask"]
+    return table([*header, "miceforest's CPU time over ours"], [row(name, part) for name, part in parts.items()])
+
+
+def draws(view: View) -> str:
+    rows = []
+    for case in coverage.CASES:
+        held = [view.get("imputation_draws", case, "dagan", figure) for figure in ("mean", "slope")]
+        rows.append([case, str(len(held[0])), *(number(each.mean(), ".0%") for each in held)])
+    return table(["gaps", "trials", "the mean is covered", "the coefficient is covered"], rows)
 
 
 def small(view: View) -> str:

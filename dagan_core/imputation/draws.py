@@ -11,6 +11,9 @@ from dagan_core.imputation.tallies import SMALLEST_DEVIATION
 
 MOST_ROWS, MOST_TERMS, LEVELS_AS_TERMS = 2_000, 200, 4  # time limits on the regression that stands in for the models
 FEWEST_ROWS = 20
+# The models' error varies this many times as much as a regression's: they are more flexible, and shrink to the mean.
+# Tuned on the simulation of the imputation benchmark, with other seeds.
+DOUBT = 3
 
 
 def draw_fills(
@@ -84,15 +87,15 @@ def _draw_tilts(ensemble: Ensemble, sample: Inputs, column: int, draws: int, ran
     """(draws, terms, classes or 1) how each draw's model differs from the fitted one.
 
     The models come from a finite sample, and draws that all shared their error would make intervals too narrow.
-    Refitting for each draw would take too long. So a draw adds the error that a regression on as many people would
-    have (Rubin, 1987): in standard deviations of a number, or in a class's log odds.
+    Refitting for each draw would take too long. So a draw adds a multiple of the error that a regression on as many people
+    would have (Rubin, 1987): in standard deviations of a number, or in a class's log odds.
     """
     layout, observed = ensemble.layout, np.flatnonzero(sample.observed[:, column])
     like_training = sample.take(observed) if len(observed) >= FEWEST_ROWS else sample
     terms = _terms(like_training.hide(np.arange(len(layout.columns)) == column))
     width = terms.shape[1]
     # The prior says that all the terms together move a cell by about one standard deviation.
-    information = ensemble.people_seen[column] * terms.T @ terms / len(terms) + width * np.eye(width)
+    information = ensemble.people_seen[column] / DOUBT * terms.T @ terms / len(terms) + width * np.eye(width)
     scales = np.ones(1)
     if column in ensemble.class_tallies:
         counts = ensemble.class_tallies[column].true_counts + 1

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from dagan_core.imputation.imputer import Imputer
-from dagan_core.scoring.pyfunc import as_frame
+from dagan_core.scoring.pyfunc import as_frame, bad_requests
 
 
 class _Served:
@@ -14,9 +14,11 @@ class _Served:
 
     def predict(self, rows: Any) -> pd.DataFrame:
         """The rows with their gaps filled. A JSON record may leave out the keys that are to be filled."""
-        frame, request = as_frame(rows), self.imputer.ensemble_.layout.request
-        present = request.schema.locate(frame)
-        return self.imputer.transform(frame.assign(**{name: None for name in request.outputs if name not in present}))
+        with bad_requests():
+            frame, request = as_frame(rows), self.imputer.ensemble_.layout.request
+            present = request.schema.locate(frame)
+            absent = {name: None for name in request.outputs if name not in present}
+            return self.imputer.transform(frame.assign(**absent))
 
 
 def _load_pyfunc(data_path: str) -> _Served:

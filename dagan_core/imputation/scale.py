@@ -1,6 +1,7 @@
 """A number's or a date's place on a standard scale, and the values that a fill may take."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -57,6 +58,15 @@ class Scale:
 
     def standardise(self, cells: np.ndarray) -> np.ndarray:
         return (cells.clip(self.fences[0], self.fences[1]) - self.centre) / (self.spread or 1)
+
+    def rank(self, standard: np.ndarray) -> np.ndarray:
+        """About the share of the column that lies below each standardised number."""
+        return np.interp(standard, *self._ranked_knots)
+
+    @cached_property
+    def _ranked_knots(self) -> tuple[np.ndarray, np.ndarray]:
+        knots, first, counts = np.unique(self.knots, return_index=True, return_counts=True)
+        return knots, (first + counts / 2) / len(self.knots)
 
     def restore(self, standard: np.ndarray, permitted: np.ndarray | None = None) -> np.ndarray:
         """The nearest values that the column may take, among the (rows, codes) that are `permitted`."""

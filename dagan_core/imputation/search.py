@@ -32,7 +32,7 @@ Hyperparameters = MixtureHyperparameters | StackHyperparameters | NetworkHyperpa
 SMALL_TABLE = 2_000  # rows; up to here everything is cross-validated
 MOST_CROSS_VALIDATED = 30_000
 FEWEST_ROWS_FOR_A_NETWORK = 50
-FEW_COLUMNS = 4
+FEW_COLUMNS, FEW_NUMBERS = 4, 20
 MOST_SCORES = 50_000_000  # a memory limit: rows times classes, for one column's linear model
 SECONDS_TO_IMPORT_TORCH = 4
 TRIALS_KEPT = 2  # of each kind of model, beside the default
@@ -61,7 +61,7 @@ class ModelPlan:
 
 def plan(inputs: Inputs, models: Collection[ModelName] | None, effort: Effort) -> list[ModelPlan]:
     """The first models, cheapest first. Without `models`, those that repay their time on a table like this."""
-    layout, small, fast = inputs.layout, len(inputs) <= SMALL_TABLE, effort == "fast"
+    layout, fast = inputs.layout, effort == "fast"
     if len(inputs) < 3:
         return []
     numbers = [j for j in layout.outputs if j in layout.scales and 1 < len(layout.scales) <= MOST_NUMBERS]
@@ -70,11 +70,18 @@ def plan(inputs: Inputs, models: Collection[ModelName] | None, effort: Effort) -
         stacked = _worth_a_stack(inputs, stacked)
         models = ["mixture", "trees", "network"] if _needs_network(inputs, numbers, stacked) else ["mixture", "trees"]
     plans = [
-        ModelPlan(MixtureHyperparameters(1 if not small else 4 if fast else 64), numbers),
+        ModelPlan(MixtureHyperparameters(_most_components(inputs, fast)), numbers),
         ModelPlan(StackHyperparameters(trees=BoostingHyperparameters() if "trees" in models else None), stacked),
         ModelPlan(NetworkHyperparameters(length=0.4 if fast else 1), layout.outputs),
     ]
     return [model for model in plans if model.columns and model.name in models]
+
+
+def _most_components(inputs: Inputs, fast: bool) -> int:
+    """A component's cost grows with the rows, and with the cube of a row's gaps."""
+    if len(inputs) <= SMALL_TABLE:
+        return 4 if fast else 64
+    return 16 if len(inputs.layout.scales) <= FEW_NUMBERS and len(inputs) <= MOST_CROSS_VALIDATED and not fast else 1
 
 
 def _worth_a_stack(inputs: Inputs, columns: list[int]) -> list[int]:

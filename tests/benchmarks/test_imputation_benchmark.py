@@ -3,11 +3,13 @@ import pandas as pd
 import pytest
 from sklearn.impute import KNNImputer
 
+from benchmarks.imputation import coverage
 from benchmarks.imputation.cases import Case
 from benchmarks.imputation.peers import neighbours
 from benchmarks.report import imputation
 from benchmarks.report.view import View
 from benchmarks.suites import plan
+from dagan_core import Imputer
 
 CASE = Case.named("load_wine-mcar-30", 0)
 
@@ -30,3 +32,15 @@ def test_times_are_set_beside_the_peers():
     written = imputation.timed(View(values))
     assert "| **their geometric mean** | 2.0 | 5.0 | 2.5 |" in written
     assert "take 2 s and 1.0 GB" in written
+
+
+def test_a_number_that_is_left_missing_counts_as_the_mean():
+    masked = CASE.with_gaps()
+    assert CASE.errors(masked) == CASE.errors(masked.fillna(masked.mean()))
+
+
+@pytest.mark.slow
+def test_twenty_draws_cover_a_mean_and_a_coefficient():
+    imputer = Imputer(models=["mixture"], effort="fast")
+    trials = pd.DataFrame([coverage.trial(coverage.CASES[1], seed, imputer) for seed in range(40)])
+    assert trials[["mean", "slope"]].mean().min() >= 0.9

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,3 +67,10 @@ def test_folds_are_even_and_keep_a_person_together(share):
     outer, inner = folds.outer(drawn), folds.inner(drawn)
     assert np.bincount(outer[outer != NO_FOLD]).tolist() == ([60] if share else [120] * 5)
     assert not np.ptp(np.array([outer, inner]).reshape(2, 200, 3), axis=2).any()
+
+
+def test_an_imputer_of_format_1_does_not_say_which_rows_it_saw(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "formats" / "0.1.zip", tmp_path)
+    released, table = Imputer.load(tmp_path / "imputers" / "mixture"), pd.read_csv(tmp_path / "target.csv")
+    assert compare(fit(table, ["dose", "ward"]), released.ensemble_, table).outcome == "inconclusive"
+    assert released.sample(table, 1)[0]["dose"].notna().all()

@@ -185,3 +185,11 @@ def test_any_tiny_table_is_filled_and_otherwise_unchanged(table):
     filled = Imputer().fit_transform(table)
     assert filled.notna().all().all()
     assert ((filled == table) | table.isna()).all().all()
+
+
+def test_too_many_columns_are_refused_before_any_is_read_unless_fewer_are_named():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3_000))).add_prefix("x")
+    with pytest.raises(InputError, match="up to 2,000 columns, not 3,000"):
+        Imputer().fit(table)
+    table.loc[0, "x0"] = None
+    assert Imputer(["x0"], inputs=["x1"], models=["mixture"]).fit_transform(table).notna().all(axis=None)

@@ -55,8 +55,7 @@ class Denoiser(nn.Module):
         dtype, numbers = self.embeddings.dtype, np.nan_to_num(inputs.values[:, self.numbers])
         ranks = np.empty_like(numbers)
         for place, scale in enumerate(inputs.layout.scales.values()):
-            knots, first, counts = np.unique(scale.knots, return_index=True, return_counts=True)
-            ranks[:, place] = np.interp(numbers[:, place], knots, (first + counts / 2) / len(scale.knots))
+            ranks[:, place] = scale.rank(numbers[:, place])
         shapes = torch.ones(*numbers.shape, 3 + WAVES, dtype=dtype)
         shapes[..., 1] = torch.from_numpy(numbers / np.hypot(1, numbers / 6))
         shapes[..., 2] = torch.from_numpy(ndtri(ranks))

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from dagan_core.fitting.deadline import OutOfTime
+from dagan_core.fitting.deadline import Deadline, OutOfTime
 from dagan_core.fitting.nb_svm import fit_class_scores
-from dagan_core.fitting.temperature import fit_temperature
+from dagan_core.fitting.temperature import fit_temperature, logit_losses
 from dagan_core.imputation.folds import NO_FOLD
 from dagan_core.imputation.layout import Inputs
 from dagan_core.imputation.members.boosting import BoostingHyperparameters, Examples, boost, correct
@@ -24,6 +24,7 @@ from dagan_core.scoring.trees import Trees
 FEWEST_ROWS_FOR_TREES = 40
 MOST_CLASSES_FOR_TREES, MOST_WEIGHTS = 32, 20_000_000  # limits on time (a tree a class in each round) and on memory
 NUMBER_HEIGHT, CLASS_HEIGHT = 0.3, 0.7  # scales beside a text's n-grams of length 1; tuned on the imputation benchmark
+MIXES = [[1, 0], [0.75, 0.25], [0.5, 0.5], [0.25, 0.75], [0, 1]]  # of the two machines that read n-grams
 
 
 @dataclass(frozen=True)
@@ -152,30 +153,58 @@ def _fit_linear(
     frequency = np.bincount(features.indices, minlength=features.shape[1])
     kept = np.sort(np.argsort(-frequency, kind="stable")[: min(MOST_WEIGHTS // max(classes, 1), (frequency > 0).sum())])
     features, ngrams = features[:, kept], int((kept < ngrams).sum())
-    folds = np.unique(fold[fold != NO_FOLD])
-    mean, scores = np.zeros((len(kept) + 1, classes or 1), np.float32), np.zeros((len(rows), classes or 1))
-    cross_validated = bool((problem.fold != NO_FOLD).all())
+    folds, cross_validated = np.unique(fold[fold != NO_FOLD]), bool((problem.fold != NO_FOLD).all())
+    machines = 2 if classes > 1 and ngrams else 1
+    mean = np.zeros((machines, len(kept) + 1, classes or 1), np.float32)
     by_fold = np.zeros((len(folds) * cross_validated, *mean.shape), np.float16)  # only comparisons read them
+    scores, labels = np.zeros((machines, len(rows), classes or 1)), truth.astype(int)
     for place, each in enumerate(folds):
         problem.deadline.check()
-        train = (fold != each) & (fold != NO_FOLD)
-        fitted = np.zeros_like(mean)
+        train, fitted = (fold != each) & (fold != NO_FOLD), np.zeros_like(mean)
+        examples = features[train], labels[train], classes, weights[train]
         if classes:
-            labels = truth[train].astype(int)
-            fitted = fit_class_scores(
-                features[train], labels, classes, weights[train], ngrams, cost, problem.deadline.check
-            )
+            fitted[0] = fit_class_scores(*examples, ngrams, cost, problem.deadline.check)
         elif train.any() and len(kept):
             ridge = Ridge(0.25 / cost, solver="sparse_cg").fit(features[train], truth[train], weights[train])
-            fitted[:, 0] = np.append(ridge.coef_, ridge.intercept_)
-        scores[fold == each] = _score(features[fold == each], fitted)
+            fitted[0, :, 0] = np.append(ridge.coef_, ridge.intercept_)
+        if machines > 1:
+            fitted[1] = _fit_on_tf_idf(*examples, ngrams, cost, problem.deadline)
+        scores[:, fold == each] = [_score(features[fold == each], machine) for machine in fitted]
         mean += fitted / len(folds)
         by_fold[place : place + 1] = fitted
-    scores[fold == NO_FOLD] = _score(features[fold == NO_FOLD], mean)
-    inverse_temperature = fit_temperature(scores, truth.astype(int), weights) if classes else 1.0
-    return Stack(
-        column, usual, kept, mean, inverse_temperature, {}, {}, folds.tolist()[: len(by_fold)], by_fold
-    ), scores
+    scores[:, fold == NO_FOLD] = [_score(features[fold == NO_FOLD], machine) for machine in mean]
+    mix, inverse_temperature = _mix_machines(scores, labels, weights) if classes else (np.ones(1, np.float32), 1.0)
+    stack = Stack(column, usual, kept, np.tensordot(mix, mean, 1), inverse_temperature, {}, {})
+    fold_weights = np.tensordot(mix, by_fold, (0, 1)).astype(np.float16)
+    return replace(stack, folds=folds.tolist()[: len(by_fold)], fold_weights=fold_weights), np.tensordot(mix, scores, 1)
+
+
+def _fit_on_tf_idf(
+    features: sparse.csr_array,
+    labels: np.ndarray,
+    classes: int,
+    weights: np.ndarray,
+    ngrams: int,
+    cost: float,
+    deadline: Deadline,
+) -> np.ndarray:
+    """`fit_class_scores`, with an n-gram scaled by its rarity rather than by its classes. That suits short titles."""
+    texts = np.bincount(features.indices, minlength=features.shape[1] + 1)
+    rarity = 1 + np.log((1 + len(labels)) / (1 + texts))
+    rarity /= np.sqrt(np.average(rarity[:ngrams] ** 2, weights=texts[:ngrams] + 1e-9))
+    rarity[ngrams:] = 1
+    scaled = features @ sparse.diags_array(rarity[:-1])
+    return rarity[:, None] * fit_class_scores(scaled, labels, classes, weights, 0, cost, deadline.check)
+
+
+def _mix_machines(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """(machines,) the shares with the least loss on (machines, rows, classes) `scores`, and their temperature."""
+    tried = []
+    for mix in np.array(MIXES if len(scores) > 1 else [[1]], np.float32):
+        mixed = np.tensordot(mix, scores, 1)
+        inverse_temperature = fit_temperature(mixed, labels, weights)
+        tried.append((weights @ logit_losses(inverse_temperature * mixed, labels), mix, inverse_temperature))
+    return min(tried, key=lambda each: each[0])[1:]
 
 
 def _score(features: sparse.csr_array, weights: np.ndarray) -> np.ndarray:
