@@ -116,8 +116,8 @@ def test_batches_on_s3_become_a_champion_that_a_consumer_loads_over_http(service
 
 
 def test_both_workers_ran_the_per_target_tasks_against_the_store_on_s3(service, first_check, cluster, s3):
-    # Three stages for each of the two targets, and the unadapted model.
-    assert sum(cluster.tasks_done()) == 7
+    # Four stages for each of the two targets, and the unadapted model.
+    assert sum(cluster.tasks_done()) == 9
     assert min(cluster.tasks_done()) > 0
     assert len(s3.glob("dagan/cache/train-target-generators/*/entry.json")) == 2
     assert not (service.home.root / "cache").exists()
