@@ -20,7 +20,7 @@ from dagan_core.data.split_rule import SplitRule
 from dagan_core.evaluation.comparison import evaluate
 from dagan_core.evaluation.gate import decide
 from dagan_core.evaluation.predictions import at_site
-from dagan_core.evaluation.provenance import History, Provenance, class_counts
+from dagan_core.evaluation.provenance import History, Provenance, class_counts, digest_rows
 from dagan_core.evaluation.results import Evaluation
 from dagan_core.evaluation.settings import GateSettings
 from dagan_core.scoring.model import Model
@@ -57,16 +57,17 @@ class Version:
     source: Source
     targets: dict[str, Target]
     made: stages.Adaptation
+    seed: int
 
 
 def measure(name: str, method: str, seed: int) -> Values:
     """Each decision: its kind, its outcome, and the candidate's true gain in log-loss."""
     case = load(name, seed)
-    found = contests(case, train(case, seed), seed)
+    found = contests(case, train(case, seed))
     return {"decisions": [[kind, decide(scores, GateSettings()).outcome, gain] for kind, scores, gain in found]}
 
 
-def contests(case: Case, versions: dict[str, Version], seed: int) -> Iterator[tuple[str, Evaluation, float]]:
+def contests(case: Case, versions: dict[str, Version]) -> Iterator[tuple[str, Evaluation, float]]:
     models = {name: version.made.candidate.model for name, version in versions.items()}
     models |= {f"{name} unadapted": version.made.unadapted for name, version in versions.items()}
 
@@ -81,22 +82,30 @@ def contests(case: Case, versions: dict[str, Version], seed: int) -> Iterator[tu
 
     for kind, pairs in CONTESTS.items():
         for own, other in pairs:
-            scores = _evaluate(versions[own], models[other], versions[other.split()[0]], seed)
+            scores = _evaluate(versions[own], models[other], versions[other.split()[0]], other in versions)
             yield kind, scores, round(1 - true_loss(own) / true_loss(other), 4)
 
 
-def _evaluate(version: Version, champion: Model, origin: Version, seed: int) -> Evaluation:
+def _evaluate(version: Version, champion: Model, origin: Version, adapted: bool) -> Evaluation:
     source, made = version.source, version.made
     assert origin.source.rule is not None
-    provenance = Provenance(rule=origin.source.rule, class_counts=class_counts(origin.source), trained_on=[])
+    provenance = Provenance(
+        rule=origin.source.rule,
+        class_counts=class_counts(origin.source),
+        trained_on=[],
+        label_buckets={},
+        two_sample_aucs={site: rows.two_sample_auc for site, rows in origin.made.augmented.items() if adapted},
+        rows_digest=digest_rows(origin.source, origin.targets.values() if adapted else []),
+        seed=origin.seed,
+    )
     history = History.of(provenance, source, lambda: version.frame)
-    rivals = made.candidate.model, made.unadapted, champion
+    models = made.candidate.model, made.unadapted, champion
     return evaluate(
         source,
         version.targets,
         made.augmented,
-        *rivals,
-        seed,
+        *models,
+        version.seed,
         cross_fitted=made.candidate.cross_fitted,
         history=history,
     )
@@ -119,7 +128,7 @@ def train(case: Case, seed: int) -> dict[str, Version]:
         inherited = SplitRule.from_dict(before.source.rule) if before and before.source.rule else None
         source = Source.prepare(frame, infer_schema(frame, case.label), inherited=inherited)
         targets = {site: Target.prepare(source.encoding, rows) for site, rows in case.targets.items()}
-        return Version(frame, source, targets, stages.adapt(source, targets, _settings(own_seed)))
+        return Version(frame, source, targets, stages.adapt(source, targets, _settings(own_seed)), own_seed)
 
     earlier = version(case.source.head(int(EARLIER_SHARE * len(case.source))), seed)
     whole, reseeded = (version(case.source, each, earlier) for each in (seed, seed + 1))

@@ -82,7 +82,7 @@ def evaluate_candidate(
     models = candidate.load(Model.load), unadapted.load(Model.load), incumbent
     made = load_each(augmented, Augmented.load)
     evaluation = evaluate(rows, sites, made, *models, seed, cross_fitted=cross_fitted, history=history)
-    Provenance.of(rows, sites, cross_fitted, evaluation).save(folder)
+    Provenance.of(rows, sites, cross_fitted, evaluation, seed).save(folder)
     return evaluation.model_copy(update={"champion_fault": fault or evaluation.champion_fault})
 
 

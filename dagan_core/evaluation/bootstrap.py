@@ -50,12 +50,18 @@ class Resampled:
         return self.totals(terms) / np.maximum(self.totals(np.ones(self.member.shape[1])), 1e-9)
 
 
-def gain(candidate: np.ndarray, rival: np.ndarray, allowance: float = 0.0) -> Gain:
-    """The gain between two models' mean losses, each of shape (1 + draws,). `allowance` is in units of loss."""
+def gain(candidate: np.ndarray, rival: np.ndarray, allowance: float = 0.0, unconfirmed: float = 0.0) -> Gain:
+    """The gain between two models' mean losses, each of shape (1 + draws,). The rest is in units of loss."""
     scale = np.maximum(rival, 1e-9)
     gains = (rival - candidate) / scale
     low, high = np.quantile(gains[1:], [0.1, 0.9])
-    return Gain(value=gains[0], low=min(low, gains[0]), high=max(high, gains[0]), allowance=allowance / scale[0])
+    return Gain(
+        value=gains[0],
+        low=min(low, gains[0]),
+        high=max(high, gains[0]),
+        allowance=allowance / scale[0],
+        unconfirmed=unconfirmed / scale[0],
+    )
 
 
 def estimate(values: np.ndarray, largest: float) -> Estimate:

@@ -10,7 +10,7 @@ from dagan_core.data.datasets import Source, Target
 from dagan_core.evaluation.bootstrap import gain
 from dagan_core.evaluation.judging import Evidence, Models, ask, bootstrap_of, judge
 from dagan_core.evaluation.predictions import ChampionFault, Classifier, at_site, correction_of, schema_of
-from dagan_core.evaluation.provenance import History
+from dagan_core.evaluation.provenance import History, digest_rows
 from dagan_core.evaluation.results import Evaluation, Gain
 from dagan_core.evaluation.sites import Holdout, Site
 from dagan_core.evaluation.suspicions import SMALLEST_REMAINDER, suspect_source
@@ -55,7 +55,7 @@ def evaluate(
     ]
     try:
         found = _evaluate(source, sites, models, history, seed)
-        return found if champion is None else _with_suspicions(found, source, sites, champion, history)
+        return found if champion is None else _with_suspicions(found, source, sites, champion, history, seed)
     except ChampionFault as fault:
         sites = [replace(site, models=_without_champion(site.models)) for site in sites]
         found = _evaluate(source, sites, _without_champion(models), None, seed)
@@ -104,13 +104,13 @@ def _learnt_by_champion(source: Source, sites: list[Site], history: History) -> 
         return np.ones(len(source.labels), bool)
     at_targets = np.zeros(len(source.labels), bool)
     for site in sites:
-        if site.target.shared is not None and history.provenance and history.provenance.learnt_labels_of(site.name):
+        if site.target.shared is not None and history.provenance and history.provenance.had_labels_of(site.name):
             at_targets[site.target.shared] = True
     return history.learnt | whole_people(at_targets, source.people)
 
 
 def _with_suspicions(
-    found: Evaluation, source: Source, sites: list[Site], champion: Classifier, history: History | None
+    found: Evaluation, source: Source, sites: list[Site], champion: Classifier, history: History | None, seed: int
 ) -> Evaluation:
     provenance = history.provenance if history else None
     accepted, known = (provenance.label_faults, provenance.two_sample_aucs) if provenance else ([], {})
@@ -127,7 +127,9 @@ def _with_suspicions(
             reservations.append(
                 f'The rows of "{site.name}" are no longer as the champion knew them: {target.doubts[0]}.'
             )
-    return found.model_copy(update={"suspicions": suspicions, "reservations": reservations})
+    digest = digest_rows(source, [site.target for site in sites])
+    reseeded = provenance is not None and provenance.rows_digest == digest and provenance.seed != seed
+    return found.model_copy(update={"suspicions": suspicions, "reservations": reservations, "reseeded": reseeded})
 
 
 def _without_champion(models: Models) -> Models:
@@ -137,4 +139,5 @@ def _without_champion(models: Models) -> Models:
 def _pool(evidence: list[Evidence], rival: str) -> Gain:
     """The gain over one rival in mean log-loss, every target weighing the same."""
     own, other = (np.mean([each.losses[role] for each in evidence], axis=0) for role in ("candidate", rival))
-    return gain(own, other, float(np.mean([each.allowances[rival] for each in evidence])))
+    unconfirmed = float(np.mean([each.unconfirmed for each in evidence])) if rival == "champion" else 0.0
+    return gain(own, other, float(np.mean([each.allowances[rival] for each in evidence])), unconfirmed)

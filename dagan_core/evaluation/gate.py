@@ -5,6 +5,11 @@ from dagan_core.evaluation.settings import GateSettings
 
 FEWEST_ROWS = 20
 """With fewer rows than this a bootstrap's bounds mean little."""
+# Tuned on the gate's development cases. The least gain that must be sure; and that of a mere change of seed, where the
+# luckier seed on the held-out rows is seldom the better one.
+LEAST_GAIN, LEAST_GAIN_OF_A_SEED = 0.005, 0.03
+# A gain this large, at a target whose rows are this easy to tell from the source's, is worth a person's look.
+LARGE_GAIN, ANOTHER_TABLE_AUC = 0.05, 0.95
 _MOST_SHOWN = 3
 _BY_HAND = "promote this version with `dagan promote`."
 
@@ -12,7 +17,7 @@ _BY_HAND = "promote this version with `dagan promote`."
 def decide(evaluation: Evaluation, settings: GateSettings) -> Decision:
     """Promote a first version, or one whose gain is sure at 90% confidence and that surely harms no target."""
     outcome, reason = _weigh(evaluation, settings)
-    if objections := evaluation.suspicions + evaluation.reservations * (outcome == "better"):
+    if objections := evaluation.suspicions + (evaluation.reservations if outcome in ("better", "held") else []):
         more = f" There are {len(objections) - _MOST_SHOWN} more such signs." * (len(objections) > _MOST_SHOWN)
         reason = f"{' '.join(objections[:_MOST_SHOWN])}{more} If the input is right, {_BY_HAND}"
         return Decision(promoted=False, outcome="held", reason=reason)
@@ -47,13 +52,22 @@ def _weigh(evaluation: Evaluation, settings: GateSettings) -> tuple[Outcome, str
         return "worse", f"{summary}."
     if harm := _harm(evaluation, settings):
         return "worse", f"{harm}. {summary}."
-    if overall.low > overall.allowance:
+    if evaluation.reseeded and 0 < overall.low <= overall.allowance + LEAST_GAIN_OF_A_SEED:
+        return "inconclusive", f"{summary}, but it was trained on the same rows with another seed, and may be lucky."
+    if overall.low > max(overall.allowance + overall.unconfirmed, LEAST_GAIN):
         allowed = f", or {overall.low - overall.allowance:.1%} after allowing for generated rows"
         return "better", (
             f"{summary}: at least {overall.low:.1%} at 90% confidence{allowed if overall.allowance else ''}. "
             f"No target is surely worse by over {_share(settings.max_target_loss)}."
         )
-    if overall.low > 0:
+    if overall.low > max(overall.allowance, LEAST_GAIN):
+        strangest = max(target.two_sample_auc for target in evaluation.targets.values())
+        looks_broken = overall.value > LARGE_GAIN and strangest > ANOTHER_TABLE_AUC
+        return "held" if looks_broken or evaluation.reservations else "inconclusive", (
+            f"{summary}, but that rests on a target whose rows are unlike the source's, and is not seen elsewhere. "
+            "Labels for the targets would settle it."
+        )
+    if 0 < overall.low <= overall.allowance:
         return "inconclusive", (
             f"{summary}, but only {overall.low:.1%} is sure, and up to {overall.allowance:.1%} may come from judging "
             "the candidate on rows from its own generators. Labels for the targets would settle it."

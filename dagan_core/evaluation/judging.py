@@ -28,6 +28,7 @@ class Evidence:
     scores: dict[str, Scores]
     losses: Losses
     allowances: dict[str, float]
+    unconfirmed: float = 0.0  # of the gain over the champion
 
     @property
     def judgement(self) -> Judgement:

@@ -1,6 +1,7 @@
 """What a version learnt from, stored beside its model so that it can be judged fairly later. It holds no row."""
 
-from collections.abc import Callable, Mapping
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +18,18 @@ from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.manifest import read_manifest, write_manifest
 from dagan_core.scoring.parsing.headers import header_key
 from dagan_core.scoring.schema import Schema
-from dagan_core.splits import NO_KEY, TARGET_HOLDOUT_SHARE, among, is_coarse, people_of, uniforms, whole_people
+from dagan_core.splits import (
+    NO_KEY,
+    TARGET_HOLDOUT_SHARE,
+    among,
+    hash_rows,
+    is_coarse,
+    people_of,
+    uniforms,
+    whole_people,
+)
+
+BUCKETS = 256
 
 
 class Provenance(BaseModel):
@@ -26,16 +38,22 @@ class Provenance(BaseModel):
     Attributes:
         rule: The source's `SplitRule`.
         class_counts: The source's labelled rows, by class.
-        trained_on: The targets whose labels trained its members.
+        trained_on: The targets whose labels trained the members that serve them.
+        label_buckets: Each target's labelled rows, counted in buckets by their hash. They show what share of those
+            rows a later table has, but not which.
         two_sample_aucs: How far each target's rows were from those made for it.
         label_faults: What was wrong with the targets' labels. It is no news once this version is champion.
+        rows_digest: One digest of all the tables, which with `seed` shows a run that differs only in its seed.
     """
 
     rule: dict[str, Any]
     class_counts: dict[str, int] | None = None
     trained_on: list[str] | None = None
+    label_buckets: dict[str, list[int]] | None = None
     two_sample_aucs: dict[str, float] = {}
     label_faults: list[str] = []
+    rows_digest: str | None = None
+    seed: int | None = None
 
     def save(self, folder: Path) -> None:
         """Into the folder of `Model.save`."""
@@ -50,20 +68,39 @@ class Provenance(BaseModel):
 
     @classmethod
     def of(
-        cls, source: Source, targets: Mapping[str, Target], cross_fitted: Mapping[str, np.ndarray], scores: Evaluation
+        cls,
+        source: Source,
+        targets: Mapping[str, Target],
+        cross_fitted: Mapping[str, np.ndarray],
+        scores: Evaluation,
+        seed: int,
     ) -> Self:
         """That of the candidate which `scores` judged."""
         return cls(
             rule=source.rule or SplitRule.of(source.schema).to_dict(),
             class_counts=class_counts(source),
             trained_on=[name for name, proba in cross_fitted.items() if np.isnan(proba[targets[name].labelled]).any()],
+            label_buckets={name: _buckets(hash_rows(target.rows[target.labelled])).tolist() for name, target in targets.items() if target.labelled.any()},
             two_sample_aucs={name: target.two_sample_auc for name, target in scores.targets.items()},
             label_faults=[fault for target in scores.targets.values() for fault in target.label_faults],
+            rows_digest=digest_rows(source, targets.values()),
+            seed=seed,
         )
 
-    def learnt_labels_of(self, name: str) -> bool:
-        """Whether a target's labels may have trained its members."""
-        return self.trained_on is None or name in self.trained_on
+    def had_labels_of(self, name: str) -> bool:
+        """Whether a target's labels may have shaped it in any way."""
+        return self.label_buckets is None or name in self.label_buckets
+
+    def share_still_among(self, name: str, rows: pd.DataFrame, schema: Schema) -> float | None:
+        """The share of its labelled rows from a target that are among the coerced `rows`, if that can be told."""
+        if not (known := (self.label_buckets or {}).get(name)):
+            return None
+        try:
+            now = _buckets(SplitRule.of(schema).cells(rows))
+        except InputError:
+            return None
+        before = np.array(known) - np.mean(known)
+        return float(np.clip(before @ now / (before @ before), 0, 1))
 
 
 @dataclass(frozen=True)
@@ -97,9 +134,22 @@ class History:
         unseen = np.ones(len(target.labels), bool)
         if source.groups is not None and target.groups is not None:
             unseen = ~among(target.groups, source.groups if self.learnt is None else source.groups[self.learnt])
-        if schema is None or self.provenance is None or not self.provenance.learnt_labels_of(name):
+        trained_on = self.provenance.trained_on if self.provenance else []
+        if schema is None or (trained_on is not None and name not in trained_on):
             return unseen
         return unseen & _held_out_under(schema, target)
+
+
+def _buckets(hashes: np.ndarray) -> np.ndarray:
+    return np.bincount((uniforms(hashes) * 2**20).astype(int) % BUCKETS, minlength=BUCKETS)
+
+
+def digest_rows(source: Source, targets: Iterable[Target]) -> str:
+    """The same for the same rows and labels, in any order."""
+    sums = [
+        pd.util.hash_array(hash_rows(table.rows) + table.labels.astype(np.uint64)).sum() for table in (source, *targets)
+    ]
+    return hashlib.sha256(np.sort(sums).tobytes()).hexdigest()
 
 
 def class_counts(source: Source) -> dict[str, int]:

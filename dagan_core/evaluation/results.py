@@ -28,13 +28,15 @@ class Gain(BaseModel):
     """How much lower the candidate's log-loss is than a rival's, as a share of the rival's.
 
     `low` and `high` are one-sided 90% bounds from a paired bootstrap. `allowance`, in the same unit, is the part of
-    the gain that the candidate's own generators may have produced; it has not been taken off.
+    the gain that the candidate's own generators may have produced, and `unconfirmed` the part that rests on
+    untrusted estimates. Neither has been taken off.
     """
 
     value: float
     low: float
     high: float
     allowance: float = 0.0
+    unconfirmed: float = 0.0
 
 
 class Judgement(BaseModel):
@@ -59,14 +61,12 @@ class TargetEvaluation(BaseModel):
     """One target: `estimate` on held-out source rows re-masked like it, `measured` on its own labelled rows.
 
     What counts is the two `combined` with what the target's own rows imply; `basis` says which weighs more. `doubts`
-    are the reasons not to trust it. `on_real_cells` is the gain over the champion on rows that no generator touched.
-    `label_faults` say why labels were set aside.
+    are the reasons not to trust it. `label_faults` say why labels were set aside.
     """
 
     estimate: Judgement
     measured: Judgement | None = None
     combined: Judgement | None = None
-    on_real_cells: Gain | None = None
     basis: Literal["estimate", "labels"]
     two_sample_auc: float
     invented_share: float
@@ -95,6 +95,7 @@ class Evaluation(BaseModel):
 
     Its own two gains weigh the targets equally. `champion_fault` says why a champion could not be judged.
     `suspicions` are signs of broken input. `reservations` are weaker: they matter only if the candidate would win.
+    `reseeded` says that the champion was trained on the very same rows, with another seed.
     """
 
     targets: dict[str, TargetEvaluation]
@@ -104,6 +105,7 @@ class Evaluation(BaseModel):
     champion_fault: str | None = None
     suspicions: list[str] = []
     reservations: list[str] = []
+    reseeded: bool = False
 
     @property
     def estimated(self) -> bool:

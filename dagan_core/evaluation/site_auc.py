@@ -5,12 +5,14 @@ import numpy as np
 from dagan_core.evaluation.results import Estimate
 
 Z = 1.96
-# Tuned on the development sites and tables.
-LEAST_ERROR, ERROR_AT_A_DISTANCE = 0.01, 0.025  # standard errors: the generators', and that of a site unlike the source
+# Standard errors of an AUC, tuned on the development sites and tables: the generators', and what a site adds that is
+# plainly unlike the source; and the share of two estimates' disagreement that counts as error too.
+GENERATORS_ERROR, ERROR_AT_A_DISTANCE, DISAGREEMENT_SHARE = 0.02, 0.02, 0.35
+IMPLIED_ERROR = 0.03  # of the implied AUC where nothing has shifted, since no model is quite calibrated
 
 
 def implied_auc(proba: np.ndarray) -> float:
-    """The AUC if each row's label were drawn from its own (rows, classes) probabilities (Kivimäki et al., 2025)."""
+    """The AUC if each row's label were drawn from its own (rows, classes) probabilities, as in NannyML's CBPE."""
     areas = []
     for column in proba.T[-1:] if proba.shape[1] == 2 else proba.T:
         values, counts = np.unique(column, return_counts=True)
@@ -21,13 +23,17 @@ def implied_auc(proba: np.ndarray) -> float:
 
 
 def before_labels(remasked: Estimate, implied: float, two_sample_auc: float) -> Estimate:
-    """Half way between the two, which err in different ways. The more they differ, the less either is believed."""
+    """Between the two, which err in different ways: half way at a site that is plainly unlike the source.
+
+    The more the re-masked rows look like the site's, and the more there are, the more they count.
+    """
     if remasked.high - remasked.low >= 1:
         return remasked
-    distance = max(0.0, 2 * two_sample_auc - 1)
-    sampling = (remasked.high - remasked.low) / (2 * Z)
-    error = np.linalg.norm([sampling, LEAST_ERROR, ERROR_AT_A_DISTANCE * distance, (implied - remasked.value) / 2])
-    return _around((remasked.value + implied) / 2, float(error))
+    distance, sampling = max(0.0, 2 * two_sample_auc - 1), (remasked.high - remasked.low) / (2 * Z)
+    weight = (1 + (1 - distance) * IMPLIED_ERROR**2 / (IMPLIED_ERROR**2 + sampling**2)) / 2
+    disagreement = DISAGREEMENT_SHARE * (implied - remasked.value)
+    error = np.linalg.norm([weight**0.5 * sampling, GENERATORS_ERROR, ERROR_AT_A_DISTANCE * distance, disagreement])
+    return _around(weight * remasked.value + (1 - weight) * implied, float(error))
 
 
 def after_labels(prior: Estimate, measured: Estimate, labels: np.ndarray) -> Estimate:

@@ -13,13 +13,20 @@ from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import Source, Target
 from dagan_core.data.neighbours import has_near_copies
 from dagan_core.evaluation import site_auc
-from dagan_core.evaluation.bootstrap import Bootstrap, estimate, gain
+from dagan_core.evaluation.bootstrap import Bootstrap, estimate
 from dagan_core.evaluation.judging import Evidence, Losses, Models, ask, bootstrap_of, judge, mean_losses
 from dagan_core.evaluation.predictions import Predictions, at_site, correction_of, schema_of, uncorrected
 from dagan_core.evaluation.provenance import History
-from dagan_core.evaluation.results import Estimate, Gain, Scores, TargetEvaluation
-from dagan_core.evaluation.trust import doubts_about, labels_outrank, weight_of_labels
+from dagan_core.evaluation.results import Estimate, Scores, TargetEvaluation
+from dagan_core.evaluation.trust import (
+    LARGEST_TWO_SAMPLE_AUC,
+    doubts_about,
+    labels_outrank,
+    unconfirmed,
+    weight_of_labels,
+)
 from dagan_core.fitting.class_shares import with_shares
+from dagan_core.scoring.correction import Correction
 from dagan_core.scoring.encoding import OTHER
 
 ENOUGH_COPIED_ROWS, MOST_OWN_ROWS = 8_000, 2_000  # time limits
@@ -59,7 +66,9 @@ class Site:
         labelled = self._judging_rows(rng)
         measured, corrected = self._measured(*labelled) if labelled else (None, {})
 
-        expected = self._expected_losses(remasked, own, corrected)
+        expected = replace(remasked, losses=self._expected_losses(remasked, own, corrected))
+        if "champion" in members:
+            expected = replace(expected, unconfirmed=self._unconfirmed(remasked, holdout, members, near_copies, rng))
         aucs = {
             role: site_auc.before_labels(scores.auc, site_auc.implied_auc(own[role].proba), two_sample_auc)
             for role, scores in remasked.scores.items()
@@ -74,14 +83,13 @@ class Site:
             combined = measured
         else:
             weight = weight_of_labels(measured.judgement, remasked.rows, trusted=not doubts) if measured else 0.0
-            combined = _combine(replace(remasked, losses=expected), measured or remasked, weight, aucs)
+            combined = _combine(expected, measured or remasked, weight, aucs)
         if measured and outranked:
             combined = replace(combined, rows=measured.rows, classes=measured.classes)
         found = TargetEvaluation(
             estimate=remasked.judgement,
             measured=measured.judgement if measured else None,
             combined=combined.judgement,
-            on_real_cells=self._on_real_cells(holdout, members, rng) if "champion" in members else None,
             basis="labels" if outranked else "estimate",
             two_sample_auc=two_sample_auc,
             invented_share=self.augmented.invented_share,
@@ -101,15 +109,27 @@ class Site:
         draws = holdout.bootstrap.over(source.people[origins])
         return judge(answers, source.labels[origins], draws, source, self.augmented.invented_share)
 
-    def _on_real_cells(self, holdout: Holdout, members: Models, rng: np.random.Generator) -> Gain:
-        """The gain over the champion on held-out rows that are given the gaps of random target rows."""
+    def _unconfirmed(
+        self, remasked: Evidence, holdout: Holdout, members: Models, near_copies: bool, rng: np.random.Generator
+    ) -> float:
+        """How much of the estimated gain over the champion is in doubt, in units of loss."""
+        loss = remasked.losses["champion"][0]
+        gain, two_sample_auc = loss - remasked.losses["candidate"][0], self.augmented.two_sample_auc
+        if near_copies:  # the model that knows more rows by heart wins
+            return max(gain, 0.0)
+        if gain <= 0 or two_sample_auc <= LARGEST_TWO_SAMPLE_AUC:
+            return 0.0
+        return unconfirmed(gain, self._gain_on_real_cells(holdout, members, rng), loss, two_sample_auc)
+
+    def _gain_on_real_cells(self, holdout: Holdout, members: Models, rng: np.random.Generator) -> float:
+        """On held-out rows that are given the gaps of random target rows."""
         source, rows = self.source, np.flatnonzero(holdout.chosen)
         rows = np.tile(rows, max(1, min(len(self.augmented.values), ENOUGH_COPIED_ROWS // max(1, len(rows)))))
         missing = self.target.rows.iloc[rng.integers(len(self.target.rows), size=len(rows))].isna().to_numpy()
         masked = source.rows.iloc[rows].reset_index(drop=True).mask(missing)
         answers = ask({role: members[role] for role in ("candidate", "champion")}, masked, source)
-        losses = mean_losses(answers, source.labels[rows], holdout.bootstrap.over(source.people[rows]), source)
-        return gain(losses["candidate"], losses["champion"])
+        own, rival = (source.task.row_losses(source.labels[rows], each.proba) for each in answers.values())
+        return float(np.mean(rival - own))
 
     def _judging_rows(self, rng: np.random.Generator) -> tuple[np.ndarray, Bootstrap] | None:
         """The labelled rows whose people trained no model's members, and their draws."""
@@ -131,7 +151,7 @@ class Site:
         draws, answers = bootstrap.over(self.target.people[chosen]), ask(self.models, rows, source)
         corrections = {role: found for role, model in self.models.items() if (found := correction_of(model))}
         # A correction flatters its model on the labels that it was fitted on, by an amount that it knows.
-        flattery = {role: each.optimism / max(each.labels, len(chosen)) for role, each in corrections.items()}
+        flattery = {role: each.optimism * self._share_among(rows, role, each) / len(rows) for role, each in corrections.items()}
         if self.cross_fitted is not None:
             proba, flattery["candidate"] = self.cross_fitted[chosen], 0.0
             answers["candidate"] = Predictions.of(self.models["candidate"], proba)
@@ -141,6 +161,12 @@ class Site:
         members = ask({role: uncorrected(self.models[role]) for role in corrections}, rows, source)
         added = {role: losses[role] - loss for role, loss in mean_losses(members, labels, draws, source).items()}
         return replace(found, scores=scores, losses=losses), added
+
+    def _share_among(self, rows: pd.DataFrame, role: str, correction: Correction) -> float:
+        """The share of the labels that a correction was fitted on which are among `rows`; at most all."""
+        provenance, schema = self.history.provenance if self.history else None, schema_of(self.models[role])
+        share = provenance.share_still_among(self.name, rows, schema) if role == "champion" and provenance and schema else None
+        return min(1.0, len(rows) / max(1, correction.labels)) if share is None else share
 
     def _expected_losses(self, remasked: Evidence, own: dict[str, Predictions], corrected: Losses) -> Losses:
         """The members' losses on re-masked rows, plus what the site's base rate or else its labels add to them."""
@@ -188,4 +214,6 @@ def _combine(expected: Evidence, measured: Evidence, weight: float, aucs: dict[s
         blended = {metric: blend(value, getattr(measured.scores[role], metric)) for metric, value in own}
         scores[role] = _with_loss(Scores(**blended | {"auc": aucs[role]}), losses[role])
     allowances = {rival: (1 - weight) * each for rival, each in expected.allowances.items()}
-    return replace(expected, scores=scores, losses=losses, allowances=allowances)
+    return replace(
+        expected, scores=scores, losses=losses, allowances=allowances, unconfirmed=(1 - weight) * expected.unconfirmed
+    )

@@ -10,6 +10,9 @@ LARGEST_TWO_SAMPLE_AUC = 0.8
 LARGEST_TWO_SAMPLE_RISE = 0.15  # since the champion was trained; seeds and samples differ by less
 # What re-masked rows are worth in labels, however many they are; and the labels from which they count for nothing.
 TRUSTED_WORTH, UNTRUSTED_WORTH, MANY_LABELS = 150, 75, 400
+# Tuned on the gate's development cases: the two-sample AUC from which an estimate is not believed at all, and the
+# share of the loss by which even real source rows may then mislead.
+UNBELIEVED_AUC, ERROR_AT_ANOTHER_SITE = 0.9, 0.03
 _SHARE_FOR_GAPS = 0.25  # a real cell counts as this much invented, since the gaps around it are generated
 
 
@@ -45,6 +48,15 @@ def doubts_about(estimate: Judgement, two_sample_auc: float, near_copies: bool) 
     if estimate.classes < 2:
         doubts.append("the held-out source rows hold fewer than two classes")
     return doubts
+
+
+def unconfirmed(gain: float, on_real_cells: float, loss: float, two_sample_auc: float) -> float:
+    """The part of an estimated `gain` over a rival's `loss` that is in doubt where the target's values differ too.
+
+    It is what rows without a generated cell or gap do not confirm, and an error that no source row can reveal.
+    """
+    distrust = np.interp(two_sample_auc, [LARGEST_TWO_SAMPLE_AUC, UNBELIEVED_AUC], [0, 1])
+    return float(distrust * np.clip(gain - on_real_cells + ERROR_AT_ANOTHER_SITE * loss, 0, max(gain, 0)))
 
 
 def optimism(task: Task, candidate: np.ndarray, rival: np.ndarray, invented_share: float) -> float:

@@ -43,7 +43,7 @@ def _patients(rows, seed, lacking=(), shift=0.0):
     return frame.assign(**dict.fromkeys(lacking, np.nan), y=np.where(ill, "ill", "well"))
 
 
-def _run(frame, sites, champion=None, *, batches=None, two_sample_auc=0.5, base_rates=None, leaves=4, **table):
+def _run(frame, sites, champion=None, *, batches=None, two_sample_auc=0.5, base_rates=None, leaves=4, seed=0, **table):
     inherited = SplitRule.from_dict(champion.provenance.rule) if champion else None
     source = Source.prepare(frame, infer_schema(frame, "y", TableSettings(**table)), inherited=inherited)
     targets = {name: Target.prepare(source.encoding, rows, batches).beside(source) for name, rows in sites.items()}
@@ -57,8 +57,8 @@ def _run(frame, sites, champion=None, *, batches=None, two_sample_auc=0.5, base_
     made = stages.retrain(source, targets, {}, augmented, unadapted, settings, trees, base_rates=base_rates)
     history = champion and History.of(champion.provenance, source, lambda: frame)
     models = made.model, unadapted, champion and champion.model
-    found = evaluate(source, targets, augmented, *models, 0, cross_fitted=made.cross_fitted, history=history)
-    provenance = Provenance.of(source, targets, made.cross_fitted, found)
+    found = evaluate(source, targets, augmented, *models, seed, cross_fitted=made.cross_fitted, history=history)
+    provenance = Provenance.of(source, targets, made.cross_fitted, found, seed)
     return Version(source, targets, made.model, provenance, found, decide(found, GateSettings()))
 
 

@@ -93,6 +93,12 @@ def test_a_gain_on_an_estimate_that_is_no_longer_trusted_is_held(run, table, cli
     assert "no longer" in held(run(table, {"town": clinic.drop(columns="y")}, champion, two_sample_auc=0.99))
 
 
+def test_a_run_that_differs_only_in_its_seed_is_known_as_one(run, table, patients, champion):
+    sites = {"town": patients(300, 2).drop(columns="y")}
+    assert run(table[::-1], sites, champion, seed=1).evaluation.reseeded
+    assert not run(table[1:], sites, champion, seed=1).evaluation.reseeded
+
+
 def test_a_grown_source_and_a_new_site_are_promoted(run, table, clinic, champion, patients):
     grown = pd.concat([table, patients(500, 5)])
     assert run(grown, {"clinic": clinic[:150]}, champion).decision.outcome == "better"

@@ -73,10 +73,16 @@ def test_a_champion_whose_holdout_is_lost_is_judged_on_labels_or_by_a_person(run
 
 def test_a_targets_labels_that_trained_the_champion_never_judge_it(run, table, clinic):
     first = run(table, {"clinic": clinic})
-    assert first.provenance.trained_on == ["clinic"]
+    first.provenance.trained_on = None  # as in a version of the first release, which trained on half of them
     second = run(table.assign(extra=table.b.round()), {"clinic": clinic}, first)
-    unseen = first.targets["clinic"].parts.holdout & second.targets["clinic"].parts.holdout
-    assert second.evaluation.targets["clinic"].measured.rows == unseen.sum() < 200
+    assert 100 < second.evaluation.targets["clinic"].measured.rows <= first.targets["clinic"].parts.holdout.sum()
+
+
+def test_a_champion_is_charged_only_for_the_labels_that_it_has_seen(run, table, clinic):
+    first = run(table, {"clinic": clinic[:300]})
+    tables = (first.source.schema.coerce(clinic[start:end]) for start, end in ((0, 300), (150, 600), (300, 600)))
+    shares = [first.provenance.share_still_among("clinic", rows, first.source.schema) for rows in tables]
+    assert shares == pytest.approx([1, 0.5, 0], abs=0.15)
 
 
 def test_people_stay_together_and_the_bootstrap_draws_them(run):

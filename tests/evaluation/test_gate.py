@@ -12,7 +12,7 @@ from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import Source, Target
 from dagan_core.evaluation.comparison import evaluate
 from dagan_core.evaluation.gate import decide
-from dagan_core.evaluation.results import Evaluation
+from dagan_core.evaluation.results import Evaluation, Gain
 from dagan_core.evaluation.settings import GateSettings
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.schema import Column, Label, Schema
@@ -116,6 +116,23 @@ def test_models_that_differ_only_by_equal_noise_are_rarely_promoted():
         )
         promotions += outcome(run(first, second, rows=2000, seed=seed)) == "better"
     assert promotions <= 2
+
+
+def test_another_seed_must_win_by_a_margin():
+    evaluation = run(Logistic(), Logistic()).model_copy(update={"over_champion": Gain(value=0.04, low=0.02, high=0.06)})
+    assert (outcome(evaluation), outcome(evaluation.model_copy(update={"reseeded": True}))) == (
+        "better",
+        "inconclusive",
+    )
+
+
+@pytest.mark.parametrize(("two_sample_auc", "expected"), [(0.6, "better"), (0.92, "inconclusive"), (0.99, "held")])
+def test_an_untrusted_gain_must_be_seen_on_real_cells_too(two_sample_auc, expected):
+    # The generated rows lack "a", which the target's own rows have.
+    complete = table(50, 1).drop(columns="y")
+    evaluation = run(Logistic(), Logistic(misreads="a"), labelled=complete, two_sample_auc=two_sample_auc)
+    assert outcome(evaluation) == expected
+    assert outcome(run(Logistic(), Logistic(misreads="a"), two_sample_auc=two_sample_auc)) == "better"
 
 
 def test_a_win_on_rows_wholly_of_the_candidates_making_proves_nothing():

@@ -7,11 +7,14 @@ import mlflow.sklearn
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 from dagan.flows.champion import promote, roll_back, score_batch
+from dagan.tasks.registry.loading import RegisteredVersion
 from dagan.tasks.status import status_of
 from dagan_core.scoring.errors import InputError
 
@@ -27,10 +30,13 @@ class Shallow(HistGradientBoostingClassifier):
 def users_champion(home, registry, files, tmp_path):
     """Register, as a user would, a scikit-learn pipeline on one column, and make it champion."""
 
-    def register(column="age", labels=lambda true: true):
+    def register(column="age", labels=lambda true: true, estimator=None, others=(), frozen=False):
         source = pd.read_csv(files["source"]).assign(unknown=0.0)
-        model = make_pipeline(make_column_transformer((SimpleImputer(), [column])), LogisticRegression())
+        model = make_pipeline(
+            make_column_transformer((SimpleImputer(), [column, *others])), estimator or LogisticRegression()
+        )
         model.fit(source.drop(columns=files.label), labels(source[files.label]))
+        model = FrozenEstimator(model) if frozen else model
         mlflow.sklearn.save_model(model, tmp_path / "own", pip_requirements=[], serialization_format="cloudpickle")
         registry.client.create_registered_model(registry.name)
         registry.client.create_model_version(registry.name, str(tmp_path / "own"))
@@ -68,6 +74,39 @@ def test_a_champion_that_cannot_be_compared_stays_until_a_person_decides(
     result = retrain(files.settings(registry.name))
     assert (result.promoted, registry.get_alias("champion"), registry.get_alias("challenger")) == (False, 1, 2)
     assert "dagan promote" in result.reason
+
+
+def test_a_users_champion_that_knows_the_source_by_heart_is_judged_by_a_clone(
+    retrain, files, first_run, registry, users_champion
+):
+    users_champion("cholesterol", estimator=DecisionTreeClassifier(), others=["age", "bmi"])
+    assert retrain(files.settings(registry.name)).outcome == "better"
+
+
+def test_a_users_champion_that_cannot_be_fitted_again_waits_for_a_person(
+    retrain, files, first_run, registry, users_champion
+):
+    users_champion(frozen=True)
+    result = retrain(files.settings(registry.name))
+    assert (result.outcome, registry.get_alias("champion"), registry.get_alias("challenger")) == ("held", 1, 2)
+    assert "may have been trained on" in result.reason
+
+
+def test_the_champions_holdout_is_handed_down_and_a_cut_source_is_held(retrain, files, first_run, registry, tmp_path):
+    def rule(version):
+        return RegisteredVersion.of(registry, version).provenance().rule
+
+    retrain(files.settings(registry.name))
+    pd.read_csv(files["source"]).sort_values(files.label)[:240].to_csv(tmp_path / "cut.csv", index=False)
+    settings = files.settings(registry.name, source=str(tmp_path / "cut.csv"), table={"ignore": ["bmi"]})
+    result = retrain(settings)
+    assert (result.outcome, registry.get_alias("champion"), registry.get_alias("challenger")) == ("held", 1, 2)
+    assert "cut short" in result.reason
+    assert [column["name"] for column in rule(2)["columns"]] == [column["name"] for column in rule(1)["columns"]]
+
+    promote(registry.name)
+    again = retrain(settings)
+    assert (again.version, again.repeated, again.trained) == (2, True, [])
 
 
 def test_approval_leaves_a_challenger_for_a_person(
