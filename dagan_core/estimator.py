@@ -92,7 +92,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
 
         made = stages.adapt(source, prepared, settings, self.estimator, base_rates)
         self.model_, self.unadapted_, self.classes_ = made.candidate.model, made.unadapted, made.candidate.model.classes
-        self.evaluation_ = evaluate(source, prepared, made.augmented, self.model_, self.unadapted_, None, settings.seed)
+        models, cross_fitted = (self.model_, self.unadapted_, None), made.candidate.cross_fitted
+        self.evaluation_ = evaluate(source, prepared, made.augmented, *models, settings.seed, cross_fitted=cross_fitted)
         return self
 
     def predict_proba(self, X: Any, target: str | None = None) -> np.ndarray:

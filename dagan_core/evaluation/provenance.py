@@ -80,7 +80,11 @@ class Provenance(BaseModel):
             rule=source.rule or SplitRule.of(source.schema).to_dict(),
             class_counts=class_counts(source),
             trained_on=[name for name, proba in cross_fitted.items() if np.isnan(proba[targets[name].labelled]).any()],
-            label_buckets={name: _buckets(hash_rows(target.rows[target.labelled])).tolist() for name, target in targets.items() if target.labelled.any()},
+            label_buckets={
+                name: _buckets(hash_rows(target.rows[target.labelled])).tolist()
+                for name, target in targets.items()
+                if target.labelled.any()
+            },
             two_sample_aucs={name: target.two_sample_auc for name, target in scores.targets.items()},
             label_faults=[fault for target in scores.targets.values() for fault in target.label_faults],
             rows_digest=digest_rows(source, targets.values()),

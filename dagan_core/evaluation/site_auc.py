@@ -5,6 +5,7 @@ import numpy as np
 from dagan_core.evaluation.results import Estimate
 
 Z = 1.96
+BELIED = 3  # standard errors between the labels' AUC and the prior's, beyond which the prior gives way
 # Standard errors of an AUC, tuned on the development sites and tables: the generators', and what a site adds that is
 # plainly unlike the source; and the share of two estimates' disagreement that counts as error too.
 GENERATORS_ERROR, ERROR_AT_A_DISTANCE, DISAGREEMENT_SHARE = 0.02, 0.02, 0.35
@@ -42,9 +43,12 @@ def after_labels(prior: Estimate, measured: Estimate, labels: np.ndarray) -> Est
     if (counts > 0).sum() < 2:
         return prior
     # A few rows that happen to be ranked well would claim no error at all, so theirs is at least what is expected.
-    noise = max(_expected_variance(prior.value, counts[counts > 0]), ((measured.high - measured.low) / (2 * Z)) ** 2)
+    noise = max(
+        _expected_variance(min(prior.value, measured.value), counts[counts > 0]),
+        ((measured.high - measured.low) / (2 * Z)) ** 2,
+    )
     surprise = measured.value - prior.value
-    doubt = max((max(prior.high - prior.value, prior.value - prior.low) / Z) ** 2, surprise**2 - 2 * noise)
+    doubt = max((max(prior.high - prior.value, prior.value - prior.low) / Z) ** 2, surprise**2 - BELIED**2 * noise)
     weight = doubt / (doubt + noise)
     return _around(prior.value + weight * surprise, np.sqrt(weight * noise))
 

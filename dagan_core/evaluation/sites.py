@@ -151,7 +151,9 @@ class Site:
         draws, answers = bootstrap.over(self.target.people[chosen]), ask(self.models, rows, source)
         corrections = {role: found for role, model in self.models.items() if (found := correction_of(model))}
         # A correction flatters its model on the labels that it was fitted on, by an amount that it knows.
-        flattery = {role: each.optimism * self._share_among(rows, role, each) / len(rows) for role, each in corrections.items()}
+        flattery = {
+            role: each.optimism * self._share_among(rows, role, each) / len(rows) for role, each in corrections.items()
+        }
         if self.cross_fitted is not None:
             proba, flattery["candidate"] = self.cross_fitted[chosen], 0.0
             answers["candidate"] = Predictions.of(self.models["candidate"], proba)
@@ -165,7 +167,11 @@ class Site:
     def _share_among(self, rows: pd.DataFrame, role: str, correction: Correction) -> float:
         """The share of the labels that a correction was fitted on which are among `rows`; at most all."""
         provenance, schema = self.history.provenance if self.history else None, schema_of(self.models[role])
-        share = provenance.share_still_among(self.name, rows, schema) if role == "champion" and provenance and schema else None
+        share = (
+            provenance.share_still_among(self.name, rows, schema)
+            if role == "champion" and provenance and schema
+            else None
+        )
         return min(1.0, len(rows) / max(1, correction.labels)) if share is None else share
 
     def _expected_losses(self, remasked: Evidence, own: dict[str, Predictions], corrected: Losses) -> Losses:
