@@ -163,6 +163,13 @@ SUITES = {
         borrows=("shift", "several"),
     ),
     "gate": Suite("what the gate promotes", gate.measure, [Block(gate.CASES, seeds=1)], [gate.__name__]),
+    "confirm-gate": Suite(
+        "the same, on the cases that are set aside",
+        gate.measure,
+        [Block(gate.SET_ASIDE, seeds=1)],
+        [gate.__name__],
+        set_aside=True,
+    ),
     "drift": Suite("when the drift rule fires", drift.measure, [Block([*drift.SCENARIOS], seeds=1)], [drift.__name__]),
     "cli": _commanding(
         "the cases of `shift` through `dagan run` and `dagan predict`",

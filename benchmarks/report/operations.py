@@ -7,6 +7,7 @@ from benchmarks.sizes import SIZES
 from benchmarks.suites import TIMED_COMMAND
 
 MOST_MILLISECONDS, LEAST_ROWS_A_SECOND = 5, 50_000
+MOST_MISTAKES, LEAST_PROMOTED = 1 / 20, 4 / 5  # of the gate
 
 
 def serving(view: View) -> str:
@@ -33,13 +34,25 @@ def sizes(view: View) -> str:
 
 def promotions(view: View) -> str:
     rows = []
-    for case in gate.CASES:
-        for champion, found in view.only("gate", case, "dagan").get("champions", {}).items():
-            counts = [f"{found[name]} of {found['contests']}" for name in ("promoted", "without_allowance")]
-            rows.append([case, champion, _range(found["gains"]), counts[0], _range(found["promoted_gains"]), counts[1]])
-    return table(
-        ["case", "champion", "true gain", "promoted", "true gain of those", "promoted with no allowance"], rows
-    )
+    for group, suite, cases in (("development", "gate", gate.CASES), ("set aside", "confirm-gate", gate.SET_ASIDE)):
+        made = [each for case in cases for each in view.only(suite, case, "dagan").get("decisions", [])]
+        rows += [[group, kind, *_decisions([d for d in made if d[0] == kind], False)] for kind in gate.CONTESTS]
+        rows.append([group, "**all**", *_decisions(made, True)])
+    counted = ["promotions truly over 1% worse", "truly 5% better, and promoted", "held"]
+    return table(["cases", "what the candidate has", "decisions", *counted], rows)
+
+
+def _decisions(made: list[tuple[str, str, float]], has_goals: bool) -> list[str]:
+    def cell(flags: list[bool], least: float, most: float) -> str:
+        is_missed = has_goals and not least * len(flags) <= sum(flags) <= most * len(flags)
+        return _missed(f"{sum(flags)} of {len(flags)}", is_missed) if flags else ""
+
+    return [
+        str(len(made)) if made else NOT_MEASURED,
+        cell([gain < -0.01 for _, outcome, gain in made if outcome == "better"], 0, MOST_MISTAKES),
+        cell([outcome == "better" for _, outcome, gain in made if gain >= 0.05], LEAST_PROMOTED, 1),
+        cell([outcome == "held" for _, outcome, _ in made], 0, MOST_MISTAKES),
+    ]
 
 
 def retrains(view: View) -> str:
@@ -58,7 +71,3 @@ def _beside(value: float, goal: float) -> tuple[str, str]:
 
 def _missed(shown: str, missed: bool) -> str:
     return f"**{shown}, missed**" if missed else shown
-
-
-def _range(gains: list[float]) -> str:
-    return " to ".join(dict.fromkeys(f"{gain:+.1%}" for gain in gains))

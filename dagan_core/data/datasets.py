@@ -115,7 +115,7 @@ class Source(_Table):
             groups, ids = (None if keys is None else keys[kept] for keys in (groups, ids))
 
         source = cls(Encoding(schema), rows, labels, groups, ids, kept)
-        parts, rule = rule.split(frame, labels, source.task, groups)
+        parts, rule = rule.split(frame, labels, source.task, groups, None if inherited else rows)
         encoding = fit_encoding(schema, rows, labels, parts.training, groups)
         if not encoding.columns:
             raise InputError(f'The source has no column to predict "{schema.label.name}" from.')

@@ -32,13 +32,13 @@ def screen_labels(source: "Source", target: "Target") -> tuple[np.ndarray, list[
     broken, reasons = np.zeros(len(target.labels), bool), []
     if target.labelled.sum() < FEWEST_LABELS or source.parts.learnt.sum() < FEWEST_SOURCE_ROWS:
         return broken, reasons
-    proba = _source_probabilities(source, target)
+    proba, totals = _source_probabilities(source, target), np.bincount(target.labels[target.labelled])
 
     def fault(rows: np.ndarray, tests: int, of_shares: bool = True) -> str | None:
         labels, level = target.labels[rows], FALSE_ALARMS / tests
         if len(rows) < FEWEST_LABELS:
             return None
-        if of_shares and _one_class(labels, proba[rows], level):
+        if of_shares and _one_class(labels, proba[rows], totals, level):
             return "are nearly all of one class, far beyond the source's share of it"
         found = contradiction(labels, proba[rows], level)
         # A model that knows the source's people by heart predicts nothing elsewhere, whatever the labels.
@@ -78,11 +78,15 @@ def contradiction(labels: np.ndarray, proba: np.ndarray, level: float) -> str | 
     return "are unrelated to what the other columns predict, as if they were shuffled"
 
 
-def _one_class(labels: np.ndarray, proba: np.ndarray, level: float) -> bool:
-    counts = np.bincount(labels)
-    highest = max(HIGHEST_REAL_SHARE, expit(logit(proba[:, counts.argmax()].mean()) + LARGEST_REAL_SHIFT))
-    others = len(labels) - counts.max()
-    return bool(counts.max() >= BROKEN_SHARE * len(labels) and bdtr(others, len(labels), 1 - highest) < level)
+def _one_class(labels: np.ndarray, proba: np.ndarray, totals: np.ndarray, level: float) -> bool:
+    """`totals` count all of the site's labels by class. Its other batches, if any, show what is real there."""
+    counts = np.bincount(labels, minlength=len(totals))
+    common, elsewhere = counts.argmax(), totals - counts
+    highest = max(HIGHEST_REAL_SHARE, expit(logit(proba[:, common].mean()) + LARGEST_REAL_SHIFT))
+    if elsewhere.sum() >= FEWEST_IN_WINDOW:
+        highest = min(highest, expit(logit((elsewhere[common] + 1) / (elsewhere.sum() + 2)) + LARGEST_REAL_SHIFT))
+    others = len(labels) - counts[common]
+    return bool(counts[common] >= BROKEN_SHARE * len(labels) and bdtr(others, len(labels), 1 - highest) < level)
 
 
 def _windows(rows: np.ndarray) -> Iterator[np.ndarray]:

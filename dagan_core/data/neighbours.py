@@ -10,7 +10,7 @@ from dagan_core.evaluation.metrics import auc_influence
 if TYPE_CHECKING:
     from dagan_core.data.datasets import Source, Target
 
-ASKED_ROWS, MOST_CELLS = 200, 1_000_000  # time limits
+ASKED_ROWS, MOST_ROWS, MOST_CELLS = 200, 30_000, 1_000_000  # limits of time and memory
 FEWEST_ROWS, FAR_NEIGHBOUR = 30, 30
 # Tuned on the development tables and sites, none of which passes it, and on simulated repeat visits.
 CLOSER_AUC = 0.8
@@ -23,7 +23,7 @@ def has_near_copies(source: "Source", target: "Target") -> bool:
     Rows are compared in pairs that have the same gaps.
     """
     random = np.random.default_rng(0)
-    most = MOST_CELLS // source.values.shape[1]
+    most = min(MOST_ROWS, MOST_CELLS // source.values.shape[1])
     training = source.values[random.permutation(np.flatnonzero(source.parts.training))[:most]]
     holdout = random.permutation(np.flatnonzero(source.parts.holdout))
     count = min(ASKED_ROWS, len(holdout), len(target.rows))

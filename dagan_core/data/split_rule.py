@@ -50,14 +50,22 @@ class SplitRule:
         return cls(tuple(map(_for_reading, schema.columns)), None, group or None, _for_reading(time) if time else None)
 
     def split(
-        self, frame: pd.DataFrame, labels: np.ndarray, task: Task, groups: np.ndarray | None = None
+        self,
+        frame: pd.DataFrame,
+        labels: np.ndarray,
+        task: Task,
+        groups: np.ndarray | None = None,
+        coerced: pd.DataFrame | None = None,
     ) -> tuple[Parts, Self]:
-        """The raw rows' parts, and the rule with what it settled. `groups` stand in for those of its own column."""
+        """The raw rows' parts, and the rule with what it settled.
+
+        `groups` stand in for those of its own column. `coerced` are the rows as its columns read them, if at hand.
+        """
         groups, coarse = self.groups(frame) if groups is None else groups, self.coarse
         if groups is not None and (groups != NO_KEY).all():
             people = groups
         else:
-            cells = self.cells(frame)
+            cells = self.cells(frame) if coerced is None else hash_rows(coerced)
             coarse = is_coarse(cells) if coarse is None else coarse
             people = people_of(cells, labels, groups, coarse)
         if (times := self.times(frame)) is None:

@@ -157,11 +157,14 @@ class Site:
         if self.cross_fitted is not None:
             proba, flattery["candidate"] = self.cross_fitted[chosen], 0.0
             answers["candidate"] = Predictions.of(self.models["candidate"], proba)
-        found = judge(answers, labels, draws, source)
-        losses = {role: loss + flattery.get(role, 0.0) for role, loss in found.losses.items()}
-        scores = {role: _with_loss(each, losses[role]) for role, each in found.scores.items()}
+        losses = {
+            role: loss + flattery.get(role, 0.0) for role, loss in mean_losses(answers, labels, draws, source).items()
+        }
         members = ask({role: uncorrected(self.models[role]) for role in corrections}, rows, source)
         added = {role: losses[role] - loss for role, loss in mean_losses(members, labels, draws, source).items()}
+        # How much it flatters the other metrics is not known, so those are the members' alone.
+        found = judge(answers | {role: members[role] for role in members if flattery[role]}, labels, draws, source)
+        scores = {role: _with_loss(each, losses[role]) for role, each in found.scores.items()}
         return replace(found, scores=scores, losses=losses), added
 
     def _share_among(self, rows: pd.DataFrame, role: str, correction: Correction) -> float:

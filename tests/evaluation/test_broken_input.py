@@ -28,7 +28,7 @@ def test_broken_labels_are_set_aside_and_held(run, table, clinic, champion, faul
 
 @pytest.mark.parametrize("fault", BROKEN)
 def test_one_broken_batch_among_sound_ones_goes_alone(patients, champion, fault):
-    rows, batches = patients(1200, 4, lacking="c"), np.arange(1200) // 200
+    rows, batches = patients(600, 4, lacking="c"), np.arange(600) // 100
     rows.loc[batches == 2, "y"] = BROKEN[fault](rows.y[batches == 2])
     target = Target.prepare(champion.source.encoding, rows, batches).beside(champion.source)
     assert (target.labelled == (batches != 2)).all()

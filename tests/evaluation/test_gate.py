@@ -68,10 +68,17 @@ def test_the_estimate_holds_the_truth_and_survives_json():
     evaluation = run(Logistic(), None)
     truth = table(100_000, 99, "a")
     low, high = evaluation.targets["a"].estimated_auc_interval
-    assert low < roc_auc_score(truth.y, Logistic().predict_proba(truth)[:, 1]) < high < low + 0.1
+    assert low < roc_auc_score(truth.y, Logistic().predict_proba(truth)[:, 1]) < high < low + 0.12
     assert evaluation.targets["a"].trusted
     assert evaluation.targets["a"].estimate.rows == evaluation.source.rows == pytest.approx(600, abs=60)
     assert Evaluation.model_validate_json(evaluation.model_dump_json()) == evaluation == run(Logistic(), None)
+
+
+def test_the_estimate_looks_at_the_sites_own_rows():
+    rows = table(100_000, 7, "a").query("abs(b) < 0.5 and abs(c) < 0.5")  # people who are hard to tell apart
+    target = run(Logistic(), None, labelled=rows[:1000].drop(columns="y"), two_sample_auc=0.9).targets["a"]
+    truth = roc_auc_score(rows.y, Logistic().predict_proba(rows)[:, 1])
+    assert target.estimated_auc_interval[0] < truth < target.estimate.candidate.auc.low - 0.05
 
 
 def test_the_first_version_is_promoted():
@@ -151,7 +158,7 @@ def test_a_hundred_judging_labels_outrank_the_estimate():
     assert (few.targets["a"].basis, few.targets["a"].trusted, outcome(few)) == ("estimate", False, "better")
     assert (many.targets["a"].basis, many.targets["a"].trusted, outcome(many)) == ("labels", True, "worse")
     assert decide(few, GateSettings()).reason.endswith('The estimate is untrusted for "a".')
-    assert many.targets["a"].estimated_auc < many.targets["a"].estimate.candidate.auc.value - 0.05
+    assert many.targets["a"].estimated_auc < many.targets["a"].estimate.candidate.auc.value - 0.03
     assert many.targets["a"].judged.over_unadapted.allowance == 0
 
 

@@ -25,13 +25,6 @@ def test_the_implied_auc_is_the_true_one_for_calibrated_probabilities():
     assert implied_auc(np.c_[1 - yes, yes]) == pytest.approx(roc_auc_score(rng.random(20_000) < yes, yes), abs=0.01)
 
 
-def test_the_estimate_looks_at_the_sites_own_rows(run, table, patients):
-    rows = patients(12_000, 7).query("-0.6 < a < 0.6")  # patients who are hard to tell apart
-    version = run(table, {"site": rows[:1000].drop(columns="y")}, two_sample_auc=0.9)
-    target, truth = version.evaluation.targets["site"], roc_auc_score(rows.y, version.model.predict_proba(rows)[:, 1])
-    assert target.estimated_auc_interval[0] < truth < target.estimate.candidate.auc.low - 0.1
-
-
 def test_all_of_a_few_labels_judge_and_the_interval_narrows(run, table, mild):
     found = [run(table, {"site": with_labels(mild, n)}, two_sample_auc=0.9).evaluation for n in (0, 100, 390)]
     assert [each.targets["site"].measured.rows for each in found[1:]] == [100, 390]
