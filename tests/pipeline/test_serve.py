@@ -69,7 +69,7 @@ def drop(file, inbox):
 
 @pytest.fixture(scope="module")
 def service(files, bare_environment, tmp_path_factory, eventually):
-    """Serving from an awkward path, with a schedule that does not come round, after an event has brought in a first batch."""
+    """Serving from an awkward path, on a slow schedule, after an event has brought in a first batch."""
     folder = tmp_path_factory.mktemp("service") / "a%20b c?d#é"
     folder.mkdir()
     (folder / "dagan.toml").write_text("[watch]\nsettle_seconds = 0.5\nevery_seconds = 3600")
