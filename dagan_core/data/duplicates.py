@@ -4,19 +4,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
-from dagan_core.splits import NO_KEY, among
+from dagan_core.splits import NO_KEY
 
 # Chosen so that no table of the benchmarks, nor any few of its columns, loses over a few rows in a thousand.
 _CHANCE = 0.01  # a repeat that independent columns would give this often proves nothing
 _FEWEST_KINDS, _MOST_COPIES = 12, 10  # of a table that is the same rows several times over
+_RUN = 24  # rows
 
 
 def find_copies(tables: Sequence[pd.DataFrame], labels: np.ndarray, ids: np.ndarray | None = None) -> np.ndarray:
     """(rows,) for the rows of `tables` one under the other: the earlier row that each copies, or else its own number.
 
-    A row that repeats another, label and all, is a copy if it repeats its id too, if every row repeats as often, or
-    if chance cannot explain it.
+    A row that repeats another, label and all, is a copy if it repeats its id too, if every row repeats as often, if
+    a whole run of rows repeats, or if chance cannot explain it.
     """
     hashes = pd.util.hash_array(labels)
     for cells in _cell_hashes(tables):
@@ -30,10 +32,30 @@ def find_copies(tables: Sequence[pd.DataFrame], labels: np.ndarray, ids: np.ndar
     if len(counts) >= _FEWEST_KINDS and times <= _MOST_COPIES:
         turns = turns % (counts // times)[kinds]
     turns = np.where(_beyond_chance(tables, labels, hashes, counts[kinds]), 0, turns)
-    originals = _first_alike(kinds, turns)
-    if ids is None:
+    links = [_first_alike(kinds, turns), _in_repeated_runs(hashes, counts[kinds])]
+    if ids is not None:
+        links.append(np.where(ids == NO_KEY, own, _first_alike(kinds, ids)))
+    originals = np.min(links, axis=0)
+    while (originals[originals] != originals).any():
+        originals = originals[originals]
+    return originals
+
+
+def _in_repeated_runs(hashes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """(rows,) the earlier row that each copies as part of a run that came before in the same order, or its own."""
+    originals = np.arange(len(hashes))
+    if len(hashes) < 2 * _RUN:
         return originals
-    return originals[np.where(ids == NO_KEY, own, _first_alike(kinds, ids))]
+    starts = np.flatnonzero(sliding_window_view(counts > 1, _RUN).all(1))
+    runs = pd.util.hash_pandas_object(pd.DataFrame(sliding_window_view(hashes, _RUN)[starts]), index=False).to_numpy()
+    # A sorted table has long runs of one row, so only a change of row is a surprise.
+    surprise = np.log(len(hashes) / counts) * np.r_[True, hashes[1:] != hashes[:-1]]
+    rare = sliding_window_view(surprise, _RUN)[starts].sum(1) > np.log(len(hashes) ** 2 / _CHANCE)
+    found = rare & (_occurrences(runs, runs) <= _MOST_COPIES)
+    earlier = starts[_first_alike(runs)]
+    for step in range(_RUN):
+        np.minimum.at(originals, starts[found] + step, earlier[found] + step)
+    return originals
 
 
 def _first_alike(*keys: np.ndarray) -> np.ndarray:
@@ -77,4 +99,4 @@ def _beyond_chance(
 
 def _occurrences(wanted: np.ndarray, hashes: np.ndarray) -> np.ndarray:
     """How often each of `wanted` is among `hashes`."""
-    return pd.Series(hashes[among(hashes, wanted)]).value_counts().reindex(wanted, fill_value=0).to_numpy()
+    return pd.Series(hashes[pd.Index(hashes).isin(wanted)]).value_counts().reindex(wanted, fill_value=0).to_numpy()

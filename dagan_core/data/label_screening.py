@@ -29,7 +29,8 @@ LEAST_SKILL = 0.03  # of the log-loss; a source that predicts less cannot contra
 
 def screen_labels(source: "Source", target: "Target") -> tuple[np.ndarray, list[str]]:
     """(rows,) the target's labels that look broken, and why. A broken batch goes alone; otherwise they all do."""
-    broken, reasons = np.zeros(len(target.labels), bool), []
+    broken = np.zeros(len(target.labels), bool)
+    reasons: list[str] = []
     if target.labelled.sum() < FEWEST_LABELS or source.parts.learnt.sum() < FEWEST_SOURCE_ROWS:
         return broken, reasons
     proba, totals = _source_probabilities(source, target), np.bincount(target.labels[target.labelled])

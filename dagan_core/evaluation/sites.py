@@ -149,7 +149,7 @@ class Site:
         """The models on the site's labels, and how much each one's correction adds to its loss there."""
         source, rows, labels = self.source, self.target.rows.iloc[chosen], self.target.labels[chosen]
         draws, answers = bootstrap.over(self.target.people[chosen]), ask(self.models, rows, source)
-        corrections = {role: found for role, model in self.models.items() if (found := correction_of(model))}
+        corrections = {role: own for role, model in self.models.items() if (own := correction_of(model))}
         # A correction flatters its model on the labels that it was fitted on, by an amount that it knows.
         flattery = {
             role: each.optimism * self._share_among(rows, role, each) / len(rows) for role, each in corrections.items()

@@ -64,9 +64,15 @@ def test_rows_that_are_equal_by_chance_are_kept_and_whole_copies_are_not(columns
     assert len(prepare(pd.concat([table] * 3).sample(frac=1, random_state=0)).rows) == 2000
 
 
+def test_a_part_that_is_appended_again_is_found_in_a_coarse_table():
+    table = coarse_table(2000, 0)
+    assert prepare(pd.concat([table, table[300:900]])).positions.tolist() == list(range(2000))
+    assert len(prepare(table.sort_values(list(table))).rows) == 2000
+
+
 def test_an_id_shows_the_copies_in_a_coarse_table():
     table = coarse_table(2000, 0).assign(row_id=np.arange(2000) + 500)
-    assert prepare(pd.concat([table, table[:700]])).positions.tolist() == list(range(2000))
+    assert prepare(pd.concat([table, table.sample(700, random_state=0)])).positions.tolist() == list(range(2000))
 
 
 def test_a_person_has_one_part_and_takes_the_same_side_at_a_target(simulate):
