@@ -74,22 +74,20 @@ def split_like_champion(
 def _store(
     folder: Path, file: InputFile, label: str, settings: TableSettings, rule: dict[str, Any] | None
 ) -> SourceFacts:
-    from dagan_core.data.datasets import Source
+    from dagan_core.data.inferred_source import infer_source
     from dagan_core.data.split_rule import SplitRule
     from dagan_core.tables.files import prefix_errors
-    from dagan_core.tables.inference import infer_schema
     from dagan_core.tables.reading import read_table
 
     with prefix_errors(file.location):
         frame = read_table(file.location, settings)
-        schema = infer_schema(frame, label, settings)
-        source = Source.prepare(frame, schema, inherited=SplitRule.from_dict(rule) if rule else None)
+        source = infer_source(frame, label, settings, inherited=SplitRule.from_dict(rule) if rule else None)
     source.save(folder)
     return SourceFacts(
         rows=len(source.rows),
         unlabelled_rows=int((~source.labelled).sum()),
-        ignored=schema.ignored,
-        layout=schema.to_dict(),
+        ignored=source.schema.ignored,
+        layout=source.schema.to_dict(),
         copies=len(frame) - len(source.rows),
         rule=source.rule,
     )

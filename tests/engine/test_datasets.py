@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from dagan_core.data.datasets import Source, Target
+from dagan_core.data.inferred_source import infer_source
 from dagan_core.scoring.errors import InputError
 from dagan_core.splits import imputer_folds
 from dagan_core.tables.inference import infer_schema
@@ -68,6 +69,13 @@ def test_a_part_that_is_appended_again_is_found_in_a_coarse_table():
     table = coarse_table(2000, 0)
     assert prepare(pd.concat([table, table[300:900]])).positions.tolist() == list(range(2000))
     assert len(prepare(table.sort_values(list(table))).rows) == 2000
+
+
+def test_copies_do_not_make_a_rare_value_look_common(simulate):
+    table = simulate(300, 0)
+    table.loc[:1, "ward"] = "Ada Lovelace"
+    once, thrice = (infer_source(pd.concat([table] * n), "label", TableSettings()) for n in (1, 3))
+    assert thrice.schema == once.schema
 
 
 def test_an_id_shows_the_copies_in_a_coarse_table():
