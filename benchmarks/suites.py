@@ -9,6 +9,7 @@ from typing import Any
 from benchmarks import adaptation, cases, command_line, drift, gate, serving, sizes
 from benchmarks.cases import ADULT_AND_EYE, FRESH, GRIDS, INJECTED, RATES, REAL, UNSHIFTED, Case
 from benchmarks.imputation import cases as imputed
+from benchmarks.imputation import coverage
 from benchmarks.imputation import measure as imputation
 from benchmarks.imputation.peers import PEERS as IMPUTERS
 from benchmarks.records import ROOT, Key
@@ -58,9 +59,9 @@ def _adapting(about: str, load: Callable[[str, int], Case], blocks: Sequence[Blo
     return Suite(about, partial(adaptation.measure, load), blocks, [adaptation.__name__], peer_code, **options)
 
 
-def _imputing(about: str, measure: Callable[[str, str, int], Values], *blocks: Block, timed: bool = False) -> Suite:
+def _imputing(about: str, measure: Callable[[str, str, int], Values], *blocks: Block, **options: Any) -> Suite:
     peer_code = dict.fromkeys([*IMPUTERS, "linear_svc"], ("benchmarks.imputation.peers",))
-    return Suite(about, measure, blocks, [imputation.__name__], peer_code, timed)
+    return Suite(about, measure, blocks, [imputation.__name__], peer_code, **options)
 
 
 def _commanding(about: str, measure: Callable[[str, str, int], Values], *blocks: Block) -> Suite:
@@ -189,6 +190,18 @@ SUITES = {
         "the small sets of DataWig's figure 3",
         imputation.from_tables,
         Block([*chain(*imputed.SMALL_CASES.values())], ("dagan", *IMPUTERS), imputed.SMALL_MASKS),
+    ),
+    "imputation_variety": _imputing(
+        "tables that shaped nothing, filled",
+        imputation.from_variety,
+        Block(imputed.VARIETY_CASES, ("dagan", *IMPUTERS), 1),
+        set_aside=True,
+    ),
+    "imputation_draws": Suite(
+        "intervals from several draws, on simulated tables",
+        coverage.measure,
+        [Block(coverage.CASES, seeds=coverage.TRIALS)],
+        [coverage.__name__],
     ),
     "imputation_timed": _imputing(
         "the imputer's speed beside its peers",

@@ -56,6 +56,8 @@ TABLES: dict[str, Callable[[View], str]] = {
     "drift": operations.retrains,
     "text": imputation.text,
     "tables": imputation.tables,
+    "imputed variety": imputation.variety,
+    "draws": imputation.draws,
     "small": imputation.small,
     "timed": imputation.timed,
     "goals": goals.summary,

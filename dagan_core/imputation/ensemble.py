@@ -125,7 +125,7 @@ class Ensemble:
         write_manifest(folder, "ensemble", FORMAT, stored)
         for number, member in self.members.items():
             member.save(folder / f"member-{number}")
-        tallies = [*self.class_tallies.items(), *self.miss_tallies.items()]
+        tallies = (self.class_tallies | self.miss_tallies).items()
         arrays = {f"{column}-{name}": array for column, tally in tallies for name, array in tally._asdict().items()}
         np.savez_compressed(folder / "tallies.npz", **arrays)
 

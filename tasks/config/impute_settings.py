@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from dagan.tasks.config.settings import Section, check_model_name, model_name_for
+from dagan.tasks.config.settings import Location, Section, check_model_name, model_name_for
 from dagan.tasks.runtime.files import absolute
 from dagan_core.imputation.settings import ImputerSettings
 from dagan_core.tables.settings import TableSettings
@@ -14,9 +14,13 @@ from dagan_core.tables.settings import TableSettings
 class ImputeSettings(Section):
     """Fill the gaps of a table, and register the imputer."""
 
-    file: str = Field(min_length=1, title="Table", description="A path on the machine that runs the flow.")
-    out: str = Field(min_length=1, title="Output", description="The suffix names the format: .csv, .parquet, .xlsx.")
-    train: str = Field("", title="Training table", description="The table to learn from. If empty, the table itself.")
+    file: Location = Field(min_length=1, title="Table", description="A path on the machine that runs the flow.")
+    out: Location = Field(
+        min_length=1, title="Output", description="The suffix names the format: .csv, .parquet, .xlsx."
+    )
+    train: Location = Field(
+        "", title="Training table", description="The table to learn from. If empty, the table itself."
+    )
     name: str = Field("", title="Model name", description="If empty, the training table's name and `-imputer`.")
     mark: bool = Field(False, title="Mark the fills", description="Add a column that names each row's filled cells.")
     draws: int = Field(
