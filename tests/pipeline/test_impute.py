@@ -111,7 +111,7 @@ def test_fills_are_marked_and_draws_are_numbered(table, tmp_path):
 def test_only_an_imputer_that_is_no_worse_becomes_champion(impute, table, tmp_path, registry):
     def run(**imputer):
         result = impute(table, tmp_path / "out.csv", imputer=imputer)
-        assert result.columns["size"].filled == 1 or "size" not in imputer["columns"]
+        assert result.columns[imputer["columns"][0]].filled == 1
         return result.version, result.promoted, registry.get_alias("champion"), registry.get_alias("challenger")
 
     assert run(columns=["size"], inputs=["<b>depot"]) == (1, True, 1, None)
