@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import great_expectations as gx
 import pandas as pd
+from great_expectations.core.batch_definition import BatchDefinition
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations.expectation import Expectation
 
@@ -17,7 +19,7 @@ EXAMPLES = 5
 OF_HEADER = ("expect_column_to_exist", "expect_table_column")
 _GROUP_CELLS = 300_000
 _GROUP_COLUMNS = 30
-# A new context makes itself the process's current one.
+# The context holds one batch at a time.
 _CONTEXT_LOCK = threading.Lock()
 _POSITION = "dagan_position"
 
@@ -41,10 +43,7 @@ def run_expectations(expectations: Sequence[Expectation], frame: pd.DataFrame) -
     if not unsure:
         return []
     with _CONTEXT_LOCK:
-        context = gx.get_context(mode="ephemeral")
-        context.variables.progress_bars = ProgressBarsConfig(globally=False)
-        asset = context.data_sources.add_pandas("dagan").add_dataframe_asset("batch")
-        definition = asset.add_batch_definition_whole_dataframe("rows")
+        definition = _batch_definition()
 
         def failed(positions: Iterable[int], result_format: dict[str, Any]) -> Iterator[tuple[int, Any]]:
             for group, part in _groups({position: expectations[position] for position in positions}, frame):
@@ -62,6 +61,15 @@ def run_expectations(expectations: Sequence[Expectation], frame: pd.DataFrame) -
         Failure(expectations[position], results[position].result, _error(results[position].exception_info))
         for position in sorted(results)
     ]
+
+
+@cache
+def _batch_definition() -> BatchDefinition:
+    """One context serves the process: making it costs more than checking a small batch."""
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("dagan").add_dataframe_asset("batch")
+    return asset.add_batch_definition_whole_dataframe("rows")
 
 
 def _groups(expectations: dict[int, Expectation], frame: pd.DataFrame) -> Iterator[tuple[list[int], pd.DataFrame]]:

@@ -4,6 +4,7 @@ Great Expectations takes about 5 ms for each expectation, however few the rows, 
 costs. Screening never fails an expectation: whatever it is unsure of, Great Expectations decides.
 """
 
+from math import ceil, floor
 from typing import Any
 
 import numpy as np
@@ -22,22 +23,21 @@ def is_plainly_met(expectation: Expectation, frame: pd.DataFrame) -> bool:
     kind, given = expectation.expectation_type, expectation.configuration.kwargs
     if len(frame) > MOST_ROWS or given.keys() - _UNDERSTOOD or given.get("column") not in frame:
         return False
-    cells = frame[given["column"]].dropna()
+    cells = frame[given["column"]]
     if kind == LEVELS:
-        return isinstance(cells.dtype, pd.CategoricalDtype) and set(cells.unique()) <= set(given["value_set"])
+        return isinstance(cells.dtype, pd.CategoricalDtype) and set(cells.dropna()) <= set(given["value_set"])
     if cells.dtype != np.float64:
         return False
     if kind == TYPE:
         return bool(given["type_"] == "float64")
-    if kind == RANGE or (kind == UNIT and len(cells)):
-        return _within(cells.to_numpy(), given.get("min_value"), given.get("max_value"))
-    if kind == OVERLAP and len(cells):
-        # However a quantile is interpolated, it lies between these two.
-        wanted = zip(given["quantile_ranges"]["quantiles"], given["quantile_ranges"]["value_ranges"], strict=False)
-        return all(
-            _within(np.array([np.quantile(cells, share, method=side) for side in ("lower", "higher")]), *bounds)
-            for share, bounds in wanted
-        )
+    numbers = np.sort(cells.to_numpy())[: cells.count()]
+    if kind == RANGE or (kind == UNIT and len(numbers)):
+        return _within(numbers, given.get("min_value"), given.get("max_value"))
+    if kind == OVERLAP and len(numbers):
+        # However a quantile is interpolated, it lies between the two numbers beside its place.
+        places = (share * (len(numbers) - 1) for share in given["quantile_ranges"]["quantiles"])
+        wanted = zip(places, given["quantile_ranges"]["value_ranges"], strict=False)
+        return all(_within(numbers[floor(place) : ceil(place) + 1], *bounds) for place, bounds in wanted)
     return False
 
 
