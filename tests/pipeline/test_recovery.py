@@ -20,6 +20,7 @@ from unittest import mock
 import mlflow
 import pytest
 from filelock import ReadWriteLock
+from sklearn.dummy import DummyClassifier
 
 from dagan.cli import main
 from dagan.deployments.servers import free_address, mlflow_server
@@ -38,6 +39,7 @@ LIBRARIES = [
     "dagan.tasks.report.picture",
     "dagan_core.stages",
     "mlflow.pyfunc",
+    "mlflow.sklearn",
     "mlflow.store.model_registry.sqlalchemy_store",
     "mlflow.store.tracking.sqlalchemy_store",
     "torch._dynamo",
@@ -136,12 +138,15 @@ class Run:
 
 
 @pytest.fixture
-def arguments(retrain, files, hospitals, name, tmp_path):
+def arguments(registry, files, hospitals, name, tmp_path):
     """Gives the model a poor champion, and makes the command that replaces it. Each seed has rows of its own."""
-    # A champion that merely guessed would be too close a call for the gate on so few rows.
-    backwards = hospitals.source.replace({files.label: {"yes": "no", "no": "yes"}})
-    backwards.to_csv(tmp_path / "backwards.csv", index=False)
-    retrain(files.settings(name, source=str(tmp_path / "backwards.csv")))
+    # The champion is a user's own, which needs no run. It is sure of one class, so the gate's call is not close.
+    poor = DummyClassifier(strategy="constant", constant="no")
+    poor.fit(hospitals.source[["age"]], hospitals.source[files.label])
+    mlflow.sklearn.save_model(poor, tmp_path / "poor", pip_requirements=[], serialization_format="cloudpickle")
+    registry.client.create_registered_model(name)
+    registry.client.create_model_version(name, str(tmp_path / "poor"))
+    registry.set_alias("champion", 1)
 
     def command(seed):
         simulated = simulate_hospitals(300, seed)
@@ -161,10 +166,11 @@ def confirm_sound(home, registry, hospitals, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setenv("MLFLOW_TRACKING_URI", tracking_uri(home))
             versions = registry.versions()
-            for reference in ["@champion", *(f"/{version.version}" for version in versions[1:])]:
-                model = mlflow.pyfunc.load_model(f"models:/{registry.name}{reference}")
+            assert len(mlflow.pyfunc.load_model(f"models:/{registry.name}@champion").predict(hospitals.source)) > 0
+            for version in versions[1:]:
+                model = mlflow.pyfunc.load_model(f"models:/{registry.name}/{version.version}")
                 assert model.predict(hospitals.source.head(3)).proba_yes.between(0, 1).all()
-        assert all(version.key and version.outcome and version.reason and version.run_id for version in versions)
+        assert all(version.key and version.outcome and version.reason and version.run_id for version in versions[1:])
         for lock in (home.lock("run", registry.name), registry.lock(), home.lock("mlflow")):
             with lock.acquire(blocking=False):
                 pass
@@ -259,6 +265,8 @@ def test_losing_the_mlflow_server_mid_run_gives_a_clear_error_and_loses_nothing(
     home, registry, arguments, confirm_sound, monkeypatch
 ):
     command, url = arguments(12), free_address()
+    # The second run goes to the database itself, and cannot use an experiment whose files only the server can reach.
+    registry.client.create_experiment(f"dagan/{registry.name}", home.folder("mlartifacts", registry.name).as_uri())
     with mlflow_server(home, url) as server, monkeypatch.context() as patch:
         server.wait()
         patch.setenv("MLFLOW_TRACKING_URI", url)
