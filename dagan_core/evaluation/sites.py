@@ -30,6 +30,9 @@ from dagan_core.scoring.correction import Correction
 from dagan_core.scoring.encoding import OTHER
 
 ENOUGH_COPIED_ROWS, MOST_OWN_ROWS = 8_000, 2_000  # time limits
+# Each label both corrects and judges. Where there is nothing to correct, that doubles the variance of the gain, and a
+# bootstrap of the judging alone does not see it.
+CROSS_FITTING_SPREAD = 2**0.5
 _SELECTIVE = "its labelled rows seem chosen by their class, as when only confirmed cases are recorded"
 
 
@@ -162,6 +165,9 @@ class Site:
         }
         members = ask({role: uncorrected(self.models[role]) for role in corrections}, rows, source)
         added = {role: losses[role] - loss for role, loss in mean_losses(members, labels, draws, source).items()}
+        for role in (role for role, each in corrections.items() if each.labels):
+            wider = (CROSS_FITTING_SPREAD - 1) * (added[role] - added[role][0])
+            losses[role], added[role] = losses[role] + wider, added[role] + wider
         # How much it flatters the other metrics is not known, so those are the members' alone.
         found = judge(answers | {role: members[role] for role in members if flattery[role]}, labels, draws, source)
         scores = {role: _with_loss(each, losses[role]) for role, each in found.scores.items()}
