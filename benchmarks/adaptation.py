@@ -9,31 +9,44 @@ from typing import Any
 import pandas as pd
 
 from benchmarks import gain, peers
-from benchmarks.cases import Case, Problem
+from benchmarks.cases import SET_ASIDE_SITES, SITES, Case, Problem
 from benchmarks.scores import Answer, Values, score
-from dagan_core import AdaptiveClassifier, stages
+from dagan_core import stages
 from dagan_core.data.datasets import Source, Target
+from dagan_core.evaluation.comparison import evaluate
+from dagan_core.learners.retraining import MANY_LABELS
 from dagan_core.scoring.model import Model
+from dagan_core.scoring.sites import SITE_COLUMN
 from dagan_core.settings import MethodSettings
 from dagan_core.tables import infer_schema
 
 SEARCH_SECONDS = 60
+INFORMED = {"base rate": 0, "25 labels": 25, "100 labels": 100, "all labels": None}  # by the labels that each is given
 
 
 def measure(load: Callable[[str, int], Case], name: str, method: str, seed: int) -> Values:
     case = load(name, seed)
     pose, classifier = ORACLES.get(method, (Case.problem, method))
-    problem, start = pose(case), time.perf_counter()
+    problem, start, cpu = pose(case), time.perf_counter(), time.process_time()
     answer = METHODS[classifier](problem, seed)
-    return {"seconds": round(time.perf_counter() - start, 2)} | score(answer, case.truth)
+    values = {"seconds": round(time.perf_counter() - start, 2), "cpu_seconds": round(time.process_time() - cpu, 2)}
+    if answer.informed and method == "dagan" and name in SITES + SET_ASIDE_SITES:
+        values |= {told: score(each, case.truth) for told, each in answer.informed(case.withheld).items()}
+    return values | score(answer, case.truth)
 
 
-def through_estimator(problem: Problem, seed: int, **parameters: Any) -> Answer:
-    estimator = AdaptiveClassifier(random_state=seed, **parameters)
-    estimator.fit(problem.features, problem.labels, targets=problem.targets or None)
-    answer = _answer(estimator.model_, problem)
-    if not problem.targets:
+def through_stages(problem: Problem, seed: int, **fields: Any) -> Answer:
+    """What `AdaptiveClassifier.fit` does, with every setting open and the generators at hand.
+
+    Each query names its site, unless an objective is being measured, which only the general model has.
+    """
+    (source, targets), settings = prepare(problem), MethodSettings(seed=seed, **fields)
+    made = stages.adapt(source, targets, settings)
+    model = made.candidate.model
+    answer = _answer(replace(model, sites={}) if "objective" in fields else model, problem)
+    if not targets:
         return answer
+    evaluation = evaluate(source, targets, made.augmented, model, made.unadapted, None, seed)
     claims = {
         name: {
             "estimated_auc": round(target.estimated_auc, 4),
@@ -41,16 +54,29 @@ def through_estimator(problem: Problem, seed: int, **parameters: Any) -> Answer:
             "trusted": target.trusted,
             "two_sample_auc": round(target.two_sample_auc, 4),
         }
-        for name, target in estimator.evaluation_.targets.items()
+        for name, target in evaluation.targets.items()
     }
-    return replace(answer, claims=claims, unadapted=partial(_answer, estimator.unadapted_, problem))
+    informed = partial(_informed, problem, source, made, settings)
+    return replace(answer, claims=claims, unadapted=partial(_answer, made.unadapted, problem), informed=informed)
 
 
-def through_stages(problem: Problem, seed: int, **fields: Any) -> Answer:
-    """For the settings that the estimator does not offer."""
-    made = stages.adapt(*prepare(problem), MethodSettings(seed=seed, **fields))
-    claims = {name: {"two_sample_auc": round(rows.two_sample_auc, 4)} for name, rows in made.augmented.items()}
-    return replace(_answer(made.candidate.model, problem), claims=claims)
+def _informed(
+    problem: Problem, source: Source, made: stages.Adaptation, settings: MethodSettings, labels: dict[str, pd.Series]
+) -> dict[str, Answer]:
+    """The answers with each site's base rate, and with its first labels. What labels do not change is used again."""
+
+    def site_model(name: str, count: int | None) -> Model:
+        known = labels[name].iloc[:count].set_axis(problem.targets[name].index[:count])
+        target = Target.prepare(source.encoding, problem.targets[name].assign(**{str(problem.labels.name): known}))
+        base_rates = None if len(known) else {name: labels[name].value_counts(normalize=True).to_dict()}
+        adapted = made.adapted if len(known) < MANY_LABELS else None
+        given = source, {name: target.beside(source)}, made.generators, made.augmented, made.unadapted, settings
+        return stages.retrain(*given, base_rates=base_rates, adapted=adapted).model.sites[name]
+
+    return {
+        told: _answer(replace(made.unadapted, sites={name: site_model(name, count) for name in labels}), problem)
+        for told, count in INFORMED.items()
+    }
 
 
 def prepare(problem: Problem) -> tuple[Source, dict[str, Target]]:
@@ -60,17 +86,17 @@ def prepare(problem: Problem) -> tuple[Source, dict[str, Target]]:
 
 
 def _answer(model: Model, problem: Problem) -> Answer:
-    proba = model.predict_proba(problem.queries)
-    return Answer(pd.DataFrame(proba, columns=model.classes), model.classes[model.decide(proba)])
+    scored = model.predict_frame(problem.queries.assign(**{SITE_COLUMN: problem.sites} if model.sites else {}))
+    return Answer(scored.iloc[:, 1:].set_axis(model.classes, axis=1), scored["prediction"].to_numpy())
 
 
 METHODS: dict[str, Callable[[Problem, int], Answer]] = {
     **peers.METHODS,
     "gain": gain.impute_and_classify,
-    "dagan": through_estimator,
-    "fast": partial(through_estimator, effort="fast"),
-    "best": partial(through_estimator, effort="best", time_limit=SEARCH_SECONDS),
-    "paper": partial(through_estimator, method="paper"),
+    "dagan": through_stages,
+    "fast": partial(through_stages, effort="fast"),
+    "best": partial(through_stages, effort="best", time_limit=SEARCH_SECONDS),
+    "paper": partial(through_stages, method="paper"),
     "separate": through_stages,
     **{name: partial(through_stages, objective=name) for name in ("erm", "gdro", "excess")},
     "no_selection": partial(through_stages, selection=False),

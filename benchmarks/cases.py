@@ -63,6 +63,7 @@ class Problem:
     labels: pd.Series
     targets: dict[str, pd.DataFrame]
     queries: pd.DataFrame
+    sites: pd.Index  # the target of each query
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,9 @@ class Case:
 
     def problem(self) -> Problem:
         queries = pd.concat(self.tests.values(), ignore_index=True).drop(columns=self.label)
-        return Problem(self.source.drop(columns=self.label), self.source[self.label], self.targets, queries)
+        return Problem(
+            self.source.drop(columns=self.label), self.source[self.label], self.targets, queries, self.truth.index
+        )
 
     def oracle_problem(self) -> Problem:
         """The problem of someone who has the targets' labels, and so needs no source."""
@@ -95,7 +98,7 @@ class Case:
         own = self.problem()
         sites = [own.features.assign(_site=""), *(rows.assign(_site=name) for name, rows in self.targets.items())]
         labels = pd.concat([own.labels, *self.withheld.values()], ignore_index=True)
-        return Problem(pd.concat(sites, ignore_index=True), labels, {}, own.queries.assign(_site=self.truth.index))
+        return Problem(pd.concat(sites, ignore_index=True), labels, {}, own.queries.assign(_site=own.sites), own.sites)
 
 
 def data_folder() -> Path:

@@ -17,12 +17,14 @@ class Answer:
 
     `predicted` is the likeliest class unless given. `claims` holds, by target, what the method says of itself.
     `unadapted` gives the answer of the same classifier without adaptation, where that was trained along the way.
+    `informed` gives its answers by what it is told of each site, from the labels of the sites' rows.
     """
 
     proba: pd.DataFrame
     predicted: np.ndarray | None = None
     claims: dict[str, Values] = field(default_factory=dict)
     unadapted: Callable[[], "Answer"] | None = None
+    informed: Callable[[dict[str, pd.Series]], dict[str, "Answer"]] | None = None
 
 
 def score(answer: Answer, truth: pd.Series) -> Values:

@@ -70,17 +70,17 @@ class EffortBudget:
 # Tuned on the shift benchmark: the injected and real cases of docs/benchmarks.md.
 _FAST_DEFAULT_BEST: dict[str, tuple[Any, Any, Any]] = {
     "generator_rows": (6_000, 10_000, 20_000),
-    "masked_steps": (120, 400, 1_500),
+    "masked_steps": (80, 250, 1_500),
     "chains": (2, 4, 12),
-    "sweeps": (30, 72, 150),
+    "sweeps": (30, 56, 150),
     "components": (48, 96, 128),
-    "mask_steps": (100, 250, 600),
+    "mask_steps": (80, 120, 600),
     "adversarial_steps": (0, 150, 400),
-    "copies": (4, 8, 12),
-    "tree_rows": (12_000, 32_000, 64_000),
+    "copies": (4, 6, 12),
+    "tree_rows": (12_000, 24_000, 64_000),
     "trees": (260, 1_000, 3_000),
     "tree_rate": (0.2, 0.1, 0.06),
-    "network_steps": (350, 1_500, 4_000),
+    "network_steps": (350, 1_200, 4_000),
     "network_width": (96, 128, 192),
 }
 BUDGETS: dict[Effort, EffortBudget] = {

@@ -15,6 +15,8 @@ from dagan_core.data.datasets import Source, Target
 from dagan_core.fitting.cores import available_cores
 from dagan_core.fitting.progress import Progress
 from dagan_core.generators import augmentation, training
+from dagan_core.generators.kinds import AnyGenerators
+from dagan_core.generators.plan import NoGenerators
 from dagan_core.generators.trained import Generators
 from dagan_core.learners.base_rates import BaseRates, read_base_rates
 from dagan_core.learners.retraining import Adapted, Candidate, fit_adapted, fit_unadapted, retrain
@@ -34,8 +36,6 @@ __all__ = [
     "train_generators",
 ]
 
-AnyGenerators = Generators | paper.PaperGenerators
-
 
 def train_generators(
     source: Source, target: Target, settings: MethodSettings, progress: Progress = None
@@ -47,12 +47,14 @@ def train_generators(
 
 
 def load_generators(folder: Path) -> AnyGenerators:
+    if (folder / f"{NoGenerators.kind}.json").exists():
+        return NoGenerators.load(folder)
     return Generators.load(folder) if (folder / "generators.json").exists() else paper.PaperGenerators.load(folder)
 
 
 def augment(generators: AnyGenerators, source: Source, target: Target, settings: MethodSettings) -> Augmented:
     """Complete the source and mask it again like the target."""
-    if isinstance(generators, Generators):
+    if isinstance(generators, Generators | NoGenerators):
         return augmentation.augment(generators, source, target, settings)
     return run_torch([lambda: generators.augment(source, target, settings)])[0]
 
@@ -63,6 +65,7 @@ class Adaptation:
 
     generators: dict[str, AnyGenerators]
     augmented: dict[str, Augmented]
+    adapted: dict[str, Adapted]
     unadapted: Model
     candidate: Candidate
 
@@ -78,14 +81,19 @@ def adapt(
     assert source.schema.label is not None
     read_base_rates(base_rates, source.schema.label, targets)  # refuses a bad one before any training
 
-    def for_target(target: Target) -> tuple[AnyGenerators, Augmented]:
-        generators = train_generators(source, target, settings)
-        return generators, augment(generators, source, target, settings)
+    def for_target(name: str) -> tuple[AnyGenerators, Augmented, Adapted]:
+        generators = train_generators(source, targets[name], settings)
+        augmented = augment(generators, source, targets[name], settings)
+        alone = {name: targets[name]}, {name: generators}, {name: augmented}
+        return generators, augmented, fit_adapted(source, *alone, fitting.result(), settings, estimator)
 
     with ThreadPoolExecutor(available_cores() + 1) as pool:
         fitting = pool.submit(fit_unadapted, source, settings, estimator)
-        made = dict(zip(targets, pool.map(for_target, targets.values()), strict=True))
-    generators = {name: trained for name, (trained, _) in made.items()}
-    augmented, unadapted = {name: rows for name, (_, rows) in made.items()}, fitting.result()
-    candidate = retrain(source, targets, generators, augmented, unadapted, settings, estimator, base_rates=base_rates)
-    return Adaptation(generators, augmented, unadapted, candidate)
+        made = dict(zip(targets, pool.map(for_target, targets), strict=True))
+    generators = {name: trained for name, (trained, _, _) in made.items()}
+    augmented = {name: rows for name, (_, rows, _) in made.items()}
+    adapted, unadapted = {name: members for name, (_, _, members) in made.items()}, fitting.result()
+    candidate = retrain(
+        source, targets, generators, augmented, unadapted, settings, estimator, None, base_rates, adapted
+    )
+    return Adaptation(generators, augmented, adapted, unadapted, candidate)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.cases import FRESH, INJECTED, REAL, SET_ASIDE_SITES, SET_ASIDE_VARIETY, SITES, STORED_FLIGHTS, VARIETY
 from benchmarks.records import ROOT, Key, Records
-from benchmarks.report import goals, imputation, operations, plot, publication, tables
+from benchmarks.report import goals, imputation, operations, plot, publication, sites, tables
 from benchmarks.report.headlines import headlines
 from benchmarks.report.overview import Group, overview
 from benchmarks.report.tables import BESIDE_PEERS, VARIANTS, by_case
@@ -40,6 +40,8 @@ TABLES: dict[str, Callable[[View], str]] = {
     "fresh variants": partial(_on_fresh, columns=VARIANTS, metric="log_loss"),
     "development": partial(overview, groups=_DEVELOPMENT),
     "set aside": partial(overview, groups=_SET_ASIDE),
+    "development sites": partial(sites.by_knowledge, suite="sites", cases=SITES),
+    "set-aside sites": partial(sites.by_knowledge, suite="confirm-sites", cases=SET_ASIDE_SITES),
     "no-shift log-loss": tables.no_shift,
     "parts log-loss": tables.parts,
     "several log-loss": tables.several,

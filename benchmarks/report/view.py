@@ -77,21 +77,23 @@ class View:
         oracles = [self.baseline(suite, case, "oracle", "log_loss") for case in cases]
         return _gap_ratio(losses, [self.best_peer(suite, case, "log_loss", peers) for case in cases], oracles)
 
-    def site_gap(self, suite: str, cases: Sequence[str]) -> pd.Series:
-        """1 is the bagged peer, and 0 is having every site's labels."""
+    def by_site(self, suite: str, case: str, method: str, *path: str) -> pd.DataFrame:
+        """(seeds, sites) log-losses. A record of a single site may hold its scores at the top only."""
+        found: dict[int, Any] = self.entries(suite, case, method)
+        for name in path:
+            found = {seed: values[name] for seed, values in found.items() if name in values}
+        sites = {seed: entry.get("targets", {"target": entry}) for seed, entry in found.items()}
+        losses = {seed: [site["log_loss"] for site in sites[seed].values()] for seed in sites}
+        return pd.DataFrame(losses, dtype=float).T
 
-        def by_site(case: str, method: str) -> pd.DataFrame:
-            """(seeds, sites). A record of a single site may hold its scores at the top only."""
-            sites = {
-                seed: entry.get("targets", {"": entry}) for seed, entry in self.entries(suite, case, method).items()
-            }
-            return pd.DataFrame(
-                {seed: [site["log_loss"] for site in sites[seed].values()] for seed in sites}, dtype=float
-            ).T
-
+    def site_gap(self, suite: str, cases: Sequence[str], *path: str) -> pd.Series:
+        """1 is the bagged peer, and 0 is having every site's labels. `path` leads into the default method's records."""
         ours, bagged, pooled = (
-            mean_of((by_site(case, method) / by_site(case, "unadapted").mean()).mean(axis=1) for case in cases)
-            for method in ("dagan", "bagged", "pooled")
+            mean_of(
+                (self.by_site(suite, case, *place) / self.by_site(suite, case, "unadapted").mean()).mean(axis=1)
+                for case in cases
+            )
+            for place in (("dagan", *path), ("bagged",), ("pooled",))
         )
         return (ours - pooled.mean()) / (bagged.mean() - pooled.mean())
 

@@ -10,21 +10,39 @@ from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import Source, Target
 from dagan_core.fitting.two_sample import two_sample_auc
 from dagan_core.generators.encoding.levels import MISSING
+from dagan_core.generators.plan import NoGenerators
 from dagan_core.generators.trained import Generators
 from dagan_core.neural.runtime import run_torch, seeded, uniform
 from dagan_core.settings import BUDGETS, MethodSettings
 from dagan_core.task import UNLABELLED
 
 MOST_CELLS, CELLS_AT_ONCE = 30_000_000, 400_000  # memory limits, for one copy and one job; a larger source is sampled
+FEW_COPIES = 3  # where only some columns are mended, and copies differ little
 SWEEPS = 1  # enough, since completion resumes from where training ended
 
 
-def augment(generators: Generators, source: Source, target: Target, settings: MethodSettings) -> Augmented:
+def augment(
+    generators: Generators | NoGenerators, source: Source, target: Target, settings: MethodSettings
+) -> Augmented:
     """Copies of the source that look like the target. Observed values never change; they may only go missing."""
+    rows, width = source.values.shape
+    origins = np.flatnonzero(np.random.default_rng(settings.seed).random(rows) < MOST_CELLS / (rows * width))
+    if isinstance(generators, NoGenerators):
+        values = source.values[None, origins]
+    else:
+        origins = np.union1d(origins, generators.sampled)
+        values = _make_copies(generators, source, origins, settings)
+    test = partial(two_sample_auc, target.values, values[0], source.encoding.categorical, settings.seed)
+    observed = ~np.isnan(values[0])
+    invented = observed & np.isnan(source.values[origins])
+    return Augmented(values, origins, run_torch([test])[0], float(invented.sum() / max(1, observed.sum())))
+
+
+def _make_copies(generators: Generators, source: Source, origins: np.ndarray, settings: MethodSettings) -> np.ndarray:
+    """(copies, origins, width)."""
     (rows, width), budget = source.values.shape, BUDGETS[settings.effort]
-    uniforms = np.random.default_rng(settings.seed).random(rows)
-    origins = np.union1d(np.flatnonzero(uniforms < MOST_CELLS / (rows * width)), generators.sampled)
-    copies = int(np.clip(budget.copies * budget.generator_rows / rows, 1, budget.copies))
+    most = budget.copies if generators.mended.all() else FEW_COPIES
+    copies = int(np.clip(budget.copies * budget.generator_rows / rows, 1, min(most, budget.copies)))
     values = np.empty((copies, len(origins), width))
 
     def make_copy(number: int, part: np.ndarray) -> None:
@@ -37,10 +55,7 @@ def augment(generators: Generators, source: Source, target: Target, settings: Me
     kinds = [kind for kind in (np.flatnonzero(known), np.flatnonzero(~known)) if len(kind)]
     parts = [part for kind in kinds for part in np.array_split(kind, -(-len(kind) * width // CELLS_AT_ONCE))]
     run_torch(partial(make_copy, number, part) for number in range(len(values)) for part in parts)
-    test = partial(two_sample_auc, target.values, values[0], source.encoding.categorical, settings.seed)
-    observed = ~np.isnan(values[0])
-    invented = observed & np.isnan(source.values[origins])
-    return Augmented(values, origins, run_torch([test])[0], float(invented.sum() / max(1, observed.sum())))
+    return values
 
 
 def _remask(
@@ -51,7 +66,8 @@ def _remask(
     uniforms, was_missing = uniform(completed.shape, random), np.isnan(own)
     if coupling:
         uniforms = generators.source_masks.couple(completed, torch.from_numpy(was_missing), uniforms)
-    missing = source.encoding.tie_gaps(generators.target_masks.draw(completed, uniforms).numpy())
+    drawn = source.encoding.tie_gaps(generators.target_masks.draw(completed, uniforms).numpy())
+    missing = np.where(generators.mended, drawn, was_missing)
     return np.where(missing, np.nan, np.where(was_missing, generators.codec.decode(completed.numpy()), own))
 
 

@@ -38,6 +38,7 @@ class Generators:
     completed: np.ndarray  # (starts, rows, width) their cells when training ended, where completion resumes
     label_share: float  # see `Evidence`
     curves: Curves
+    mended: np.ndarray  # (width,) the columns that get the target's gaps; the others keep the source's own
     kept_step: int = 0  # of the adversarial phase; 0 is the warm start
 
     def generate(
@@ -51,11 +52,11 @@ class Generators:
 
     def save(self, folder: Path) -> None:
         history = {"credit": self.label_share, "curves": self.curves, "kept_step": self.kept_step}
-        write_manifest(folder, "generators", 1, {"data": self.data.kind, **history})
+        write_manifest(folder, "generators", 2, {"data": self.data.kind, **history})
         parts: dict[str, dict[str, Any]] = {
             "codec": asdict(self.codec),
             "selection": asdict(self.selection),
-            "rows": {"order": self.order, "sampled": self.sampled, "completed": self.completed},
+            "rows": {"order": self.order, "sampled": self.sampled, "completed": self.completed, "mended": self.mended},
             "data": self.data.to_tensors(),
             "source_masks": self.source_masks.state_dict(),
             "target_masks": self.target_masks.state_dict(),
@@ -78,8 +79,9 @@ class Generators:
             generator.load_state_dict(weights)
             return generator
 
-        stored, rows = read_manifest(folder, "generators", 1), arrays("rows")
+        stored, rows = read_manifest(folder, "generators", 2), arrays("rows")
         codec, selection = Codec(**arrays("codec")), Selection(**arrays("selection"))
+        rows.setdefault("mended", np.ones(len(codec.sizes), bool))  # format 1 mends every column
         layout, tokens = Layout(codec, selection, rows["order"], CPU), Tokens(codec, selection, CPU)
         kind = Mixtures if stored["data"] == Mixtures.kind else MaskedNetwork
         return cls(

@@ -8,6 +8,7 @@ from dagan_core.data.datasets import Source, Target
 from dagan_core.fitting.progress import Progress, ticker
 from dagan_core.generators.adversarial.refine import refine
 from dagan_core.generators.data_generator.mixture_ensemble import Mixtures
+from dagan_core.generators.plan import NoGenerators, Plan
 from dagan_core.generators.trained import Generators
 from dagan_core.generators.training_table import TrainingTable, WarmStart
 from dagan_core.neural.runtime import run_torch
@@ -16,13 +17,16 @@ from dagan_core.settings import MethodSettings
 # Tuned on the shift benchmark.
 PILOT_CHAINS = 2
 MOST_CONTINUOUS = 160  # columns; beyond that a mixture can afford only one component a class
-# The share of the network's skill that the first two mixtures must reach: less than all where most columns are
-# continuous, as more mixtures will do better, and more elsewhere, as they model categories worse than labels.
-NEED_ON_MEASUREMENTS, NEED_ON_CATEGORIES = 0.88, 1.1
+NEEDED_SKILL = 0.88  # of the network's, for the first two mixtures: less than all, as more mixtures will do better
 
 
-def train_generators(source: Source, target: Target, settings: MethodSettings, progress: Progress = None) -> Generators:
-    table = TrainingTable(source, target, settings)
+def train_generators(
+    source: Source, target: Target, settings: MethodSettings, progress: Progress = None
+) -> Generators | NoGenerators:
+    plan = Plan.of(source, target)
+    if not plan.mended.any():
+        return NoGenerators()
+    table = TrainingTable(source, target, plan, settings)
     start = _choose_data_generator(table, progress)
     (source_masks, _), (target_masks, mask_curve) = run_torch(
         partial(table.fit_masks, start.completed, domain) for domain in (0, 1)
@@ -38,6 +42,7 @@ def train_generators(source: Source, target: Target, settings: MethodSettings, p
         table.source_part(start.completed),
         min(1.0, table.weigh(start).label_share / start.data.full_label_share),
         {"data_generator_warm_start_loss": start.curve, "mask_generator_warm_start_loss": mask_curve},
+        plan.mended,
     )
     if not (settings.adversarial and table.budget.adversarial_steps):
         return warm
@@ -48,17 +53,14 @@ def _choose_data_generator(table: TrainingTable, progress: Progress) -> WarmStar
     """Train the network beside the first mixtures, and go on with whichever tells the validation rows' labels better.
 
     Mixtures are far ahead on correlated measurements. On categories they split into classes that the labels do not
-    bear out, and the network wins.
+    bear out, so they are tried only where most columns are continuous.
     """
     budget = table.budget
     tick = ticker(progress, budget.masked_steps + budget.chains * budget.sweeps, end=0.85)
-    chains = [
-        partial(table.start_mixture, number, tick)
-        for number in range(budget.chains if 0 < len(table.order) <= MOST_CONTINUOUS else 0)
-    ]
+    measurements = table.plan.same_people and table.layout.width / 2 <= len(table.order) <= MOST_CONTINUOUS
+    chains = [partial(table.start_mixture, number, tick) for number in range(budget.chains if measurements else 0)]
     network, *pilots = run_torch([partial(table.start_network, tick), *chains[:PILOT_CHAINS]])
-    need = NEED_ON_MEASUREMENTS if 2 * len(table.order) >= table.layout.width else NEED_ON_CATEGORIES
-    if not pilots or table.weigh(_join(pilots)).skill <= need * table.weigh(network).skill:
+    if not pilots or table.weigh(_join(pilots)).skill <= NEEDED_SKILL * table.weigh(network).skill:
         return network
     return _join(pilots + run_torch(chains[PILOT_CHAINS:]))
 

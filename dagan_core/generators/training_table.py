@@ -18,12 +18,13 @@ from dagan_core.generators.encoding.tokens import Tokens
 from dagan_core.generators.label_leak import Evidence, weigh
 from dagan_core.generators.mask_generator import MaskGenerator
 from dagan_core.generators.mnar import Selection
+from dagan_core.generators.plan import Plan
 from dagan_core.generators.trained import CPU, DataGenerator
 from dagan_core.neural.runtime import choose_device, seeded
 from dagan_core.settings import BUDGETS, MethodSettings
 from dagan_core.task import UNLABELLED
 
-EVIDENCE_SWEEPS = 12  # draws behind each validation row's probabilities
+EVIDENCE_SWEEPS = 8  # draws behind each validation row's probabilities
 WIDEST_UNSAMPLED = 150  # columns; a time limit: wider tables give fewer rows
 
 
@@ -38,8 +39,9 @@ class WarmStart:
 class TrainingTable:
     """A sample of the source and one of the target, stacked as one table of cells."""
 
-    def __init__(self, source: Source, target: Target, settings: MethodSettings) -> None:
-        self.budget, self.seed, self.classes = BUDGETS[settings.effort], settings.seed, source.task.classes
+    def __init__(self, source: Source, target: Target, plan: Plan, settings: MethodSettings) -> None:
+        self.plan, self.budget = plan, BUDGETS[settings.effort if plan.same_people else "fast"]
+        self.seed, self.classes = settings.seed, source.task.classes
         random, labels = np.random.default_rng(self.seed), source.task.strata(source.labels, source.parts.training)
         most = min(self.budget.generator_rows, self.budget.generator_rows * WIDEST_UNSAMPLED // source.values.shape[1])
         self.sampled = _sample_every_class(labels, most, random)
@@ -47,7 +49,7 @@ class TrainingTable:
         values, rows = np.concatenate([source.values[self.sampled], target_values]), len(self.sampled)
         self.codec = Codec.fit(values, source.encoding.codes)
         cells = self.codec.encode(values)
-        self.selection = Selection.fit(self.codec, cells[:rows], cells[rows:], settings.selection)
+        self.selection = Selection.fit(self.codec, cells[:rows], cells[rows:], settings.selection and plan.same_people)
         self.order = order_continuous(self.codec, self.selection, cells)
         self.device = choose_device(settings, cells.size)
         self.layout, self.tokens = self._arrange(CPU)
@@ -69,7 +71,9 @@ class TrainingTable:
     def start_network(self, tick: Callable[[], None]) -> WarmStart:
         random = seeded([self.seed, 0], self.device)
         network = MaskedNetwork(*self._arrange(self.device), self.has_missing.to(self.device), self.classes, random)
-        completion = Completion(network, *self.tensors(self.device), random)
+        cells, domains, labels = self.tensors(self.device)
+        network.start_from(cells, labels)
+        completion = Completion(network, cells, domains, labels, random)
         curve = train_masked(completion, min(self.budget.masked_steps, 100 + len(self.cells) // 8), tick)
         data = MaskedNetwork.from_tensors(network.to_tensors(), self.layout, self.tokens)
         return self._finish(data, completion.cells.cpu(), curve)

@@ -20,6 +20,7 @@ SCALE_SPREAD, BIAS_SPREAD, COLUMNS_SPREAD = 0.25, 0.6, 0.5
 FREE_SPREAD = 10.0  # of a bias that the labels are not to decide
 BREADTHS = np.array([0.25, 1.0, 3.0])  # multiples of those spreads, between which the labels choose
 NEAR_ODDS, FAR_ODDS = np.array([0.9, 0.09, 0.01]), np.array([0.25, 0.65, 0.1])  # of each breadth, before any label
+UNSEEN_MIX, LARGEST_SEEN_MIX = 0.2, 1.0  # a share, and log-odds; see `_expected_bias`
 SUSPICIOUS_LOG_ODDS, SUSPICION_PER_LOG_ODDS = 3.0, 2.0  # see `chosen_by_class`
 
 
@@ -34,6 +35,7 @@ class SiteEvidence:
     distance: float  # from 0, where its rows look like the source's, to 1
     base_rate: np.ndarray | None = None  # (classes,) NaN for a class that is left open
     selective: bool = False  # see `chosen_by_class`
+    shares_in_source: np.ndarray | None = None  # (classes,) the model's mean there, given if the site's people differ
 
 
 def chosen_by_class(labels: np.ndarray, probabilities: np.ndarray) -> bool:
@@ -60,11 +62,9 @@ def chosen_by_class(labels: np.ndarray, probabilities: np.ndarray) -> bool:
     return bool(suspicion > 0)
 
 
-def fit_correction(site: SiteEvidence, inputs: NetworkInputs, seed: int) -> tuple[Correction | None, np.ndarray]:
-    """The correction, if anything is known; and (rows, classes) cross-fitted probabilities, NaN without a label."""
+def fit_correction(site: SiteEvidence, inputs: NetworkInputs, seed: int) -> tuple[Correction, np.ndarray]:
+    """The correction, and (rows, classes) cross-fitted probabilities, NaN without a label."""
     labelled, cross_fitted = np.flatnonzero(site.labels != UNLABELLED), np.full(site.probabilities.shape, np.nan)
-    if not len(labelled) and site.base_rate is None:
-        return None, cross_fitted
     fitter = _Fitter(site, inputs)
     people, whose = np.unique(site.people[labelled], return_inverse=True)
     folds = np.random.default_rng(seed).permutation(len(people))[whose] % FOLDS
@@ -88,7 +88,9 @@ class _Fitter:
     def __init__(self, site: SiteEvidence, inputs: NetworkInputs) -> None:
         self.site, self.inputs = site, inputs
         self.logits = as_log(site.probabilities)
-        self.offset = self.logits if site.base_rate is None else _match_mean(self.logits, self._shares(self.logits))
+        self.offset = self.logits + _expected_bias(site)
+        if site.base_rate is not None:
+            self.offset = _match_mean(self.offset, self._shares(self.offset))
         self.centred_logits = self.logits - self.logits.mean(0)
         self.features = inputs(site.values)
         self.centre = self.features.mean(0)
@@ -154,6 +156,18 @@ class _Fitter:
         of_inputs = (features.T**2 @ (proba * (1 - proba))).ravel() / free
         volume = np.log1p(of_scale * spreads[0] ** 2) + free * np.log1p(of_inputs * spreads[1:] ** 2).sum()
         return found.x * spreads, float(-found.fun - volume / 2)
+
+
+def _expected_bias(site: SiteEvidence) -> np.ndarray:
+    """(classes,) the bias before any label.
+
+    People who look less ill in the columns tend to be less ill in other ways too, so a site's base rate usually lies a
+    little beyond where the model puts it. This is a small part of one step of label-shift EM. Further steps do harm.
+    """
+    if site.shares_in_source is None:
+        return np.zeros(site.probabilities.shape[1])
+    seen = as_log(site.probabilities.mean(0)) - as_log(site.shares_in_source)
+    return UNSEEN_MIX * seen / max(1, np.ptp(seen) / LARGEST_SEEN_MIX)
 
 
 def _match_mean(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:

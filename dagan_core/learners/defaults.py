@@ -7,6 +7,7 @@ import numpy as np
 
 from dagan_core.data.datasets import Source
 from dagan_core.generators.data_generator.mixture_ensemble import Mixtures
+from dagan_core.generators.kinds import AnyGenerators
 from dagan_core.generators.trained import Generators
 from dagan_core.learners.groups import Group
 from dagan_core.learners.jobs import FitJob, Learner
@@ -14,14 +15,13 @@ from dagan_core.learners.lightgbm import Boosting
 from dagan_core.learners.linear import Linear
 from dagan_core.learners.mlp import MLP
 from dagan_core.neural.runtime import choose_device
-from dagan_core.paper import PaperGenerators
 from dagan_core.settings import BUDGETS, MethodSettings
 
 # Tuned on the shift benchmark, like the numbers in `default_learners`.
 FEW_ROWS, MANY_ROWS = 2_000, 50_000
 MANY_CLASSES = 8  # a round of boosting grows a tree for each, so only one booster is worth its time
 GENERATED_STEPS_SHARE, ROWS_FOR_ALL_STEPS = 0.85, 3_000  # generators of a smaller source have less to teach
-ROWS_PER_STEP, DECAY_SCALE, MOST_DECAY = 100, 90, 3.0  # on copies, weight decay falls as 1 / sqrt(rows)
+ROWS_PER_STEP, DECAY_SCALE, MOST_DECAY = 100, 60, 3.0  # on copies, weight decay falls as 1 / sqrt(rows)
 USUAL_LEAVES, LEAVES_DIVISOR, LEAVES = 31, 4.5, (4, 127)  # leaves grow as sqrt(rows), within these limits
 FEATURES_SCALE, FEATURE_SHARES = 2, (0.15, 0.8)  # a tree reads 2 * sqrt(columns) columns, within these shares
 
@@ -36,13 +36,9 @@ def default_learners(
     if generated:
         steps = round(GENERATED_STEPS_SHARE * budget.network_steps * min(1, rows / ROWS_FOR_ALL_STEPS) ** 0.5)
         network = MLP(steps, budget.network_width, device, learning_rate=0.012, weight_decay=0.03, depth=3)
-        # With several targets a second network adds little to the run's time, and averaging two lowers variance.
-        networks = [network] * (2 if thorough and len(generated) > 2 else 1)
     else:
         steps = max(budget.network_steps // 4, min(budget.network_steps * 4, rows // ROWS_PER_STEP))
-        networks = [MLP(steps, budget.network_width, device, weight_decay=min(MOST_DECAY, DECAY_SCALE / rows**0.5))]
-        if thorough and rows > FEW_ROWS:
-            networks += [replace(networks[0], learning_rate=0.003, weight_decay=networks[0].weight_decay / 3, depth=3)]
+        network = MLP(steps, budget.network_width, device, weight_decay=min(MOST_DECAY, DECAY_SCALE / rows**0.5))
     learning_rate = budget.tree_rate * (2 if many else 0.6 if thorough and len(groups) == 1 and rows < MANY_ROWS else 1)
     leaves = USUAL_LEAVES if many else int(np.clip(rows**0.5 / LEAVES_DIVISOR, *LEAVES))
     feature_share = float(np.clip(FEATURES_SCALE / source.values.shape[1] ** 0.5, *FEATURE_SHARES))
@@ -53,14 +49,12 @@ def default_learners(
         others = [best_splits]
     elif generated and rows > FEW_ROWS:  # beside a network on generated rows, one quick booster is as good as two
         others = [replace(random_splits, trees=budget.trees // 2, learning_rate=2 * learning_rate)]
-    if rows <= FEW_ROWS:
+    if rows <= FEW_ROWS or not (many or generated or rows > MANY_ROWS):
         others.append(Linear())
-    return [*(FitJob(network, generated or groups) for network in networks), *(FitJob(each, groups) for each in others)]
+    return [FitJob(network, generated or groups), *(FitJob(each, groups) for each in others)]
 
 
-def generated_groups(
-    source: Source, groups: list[Group], generators: list[Generators | PaperGenerators]
-) -> list[Group]:
+def generated_groups(source: Source, groups: list[Group], generators: list[AnyGenerators]) -> list[Group]:
     """The groups whose generators can make wholly new rows, then the source; none unless most targets' can."""
     able = [
         (group, pair)

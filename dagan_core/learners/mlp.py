@@ -38,7 +38,7 @@ class MLP:
     steps: int  # at most; with generated rows, for one target
     width: int
     device: torch.device
-    learning_rate: float = 0.007
+    learning_rate: float = 0.005
     weight_decay: float = 1.0
     mask_rate: float = 0.2
     depth: int = 2

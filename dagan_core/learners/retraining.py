@@ -13,27 +13,20 @@ from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import Source, Target
 from dagan_core.fitting.cores import available_cores
 from dagan_core.fitting.progress import Progress, shared
-from dagan_core.generators.trained import Generators
+from dagan_core.generators.kinds import AnyGenerators
+from dagan_core.generators.plan import NoGenerators
 from dagan_core.learners.base_rates import BaseRates, read_base_rates
 from dagan_core.learners.correction import SiteEvidence, chosen_by_class, fit_correction
 from dagan_core.learners.defaults import default_learners, generated_groups
-from dagan_core.learners.ensemble import (
-    blend,
-    clearly_better,
-    favour_networks,
-    mix,
-    set_own_threshold,
-    set_threshold,
-    unadapted_weight,
-)
+from dagan_core.learners.ensemble import blend, set_own_threshold, set_threshold
 from dagan_core.learners.groups import Group, adapted_groups, join, source_group
 from dagan_core.learners.inputs import fit_inputs
 from dagan_core.learners.jobs import FitJob
 from dagan_core.learners.search import search
 from dagan_core.learners.validation import ValidationRows
 from dagan_core.neural.runtime import run_torch
-from dagan_core.paper import PaperGenerators, fit_classifier
-from dagan_core.profile.drift import pattern_changed, summarise_pattern
+from dagan_core.paper import fit_classifier
+from dagan_core.profile.population import compare_populations
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.model import Member, Model, WeightedMember
 from dagan_core.scoring.sklearn_member import SklearnMember
@@ -41,6 +34,8 @@ from dagan_core.settings import BUDGETS, MethodSettings
 from dagan_core.task import UNLABELLED
 
 MANY_LABELS = 400  # at one site; fewer serve best in its correction alone. Tuned on the development sites.
+HEDGED_SHARE = 0.2  # of invented cells, beyond which the unadapted members join the blend; tuned on the same
+MOST_COMPARED_ROWS = 4_000  # a time limit
 Trials = list[tuple[dict[str, Any], float]]  # settings and loss, for effort `best`
 
 
@@ -49,7 +44,9 @@ class Adapted:
     """Members that were trained for some targets, not yet weighed; none if the targets call for none."""
 
     members: list[Member]
-    trials: Trials = field(default_factory=list)
+    trials: HEDGED_SHARE = 0.2  # of invented cells, beyond which the unadapted members join the blend; tuned on the same
+MOST_COMPARED_ROWS = 4_000  # a time limit
+Trials = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,9 @@ class Candidate:
 
     model: Model
     unadapted_share: float  # of the general model
-    trials: Trials = field(default_factory=list)
+    trials: HEDGED_SHARE = 0.2  # of invented cells, beyond which the unadapted members join the blend; tuned on the same
+MOST_COMPARED_ROWS = 4_000  # a time limit
+Trials = field(default_factory=list)
     cross_fitted: dict[str, np.ndarray] = field(default_factory=dict)
 
 
@@ -83,7 +82,7 @@ def fit_unadapted(source: Source, settings: MethodSettings, estimator: Any = Non
 def fit_adapted(
     source: Source,
     targets: Mapping[str, Target],
-    generators: Mapping[str, Generators | PaperGenerators],
+    generators: Mapping[str, AnyGenerators],
     augmented: Mapping[str, Augmented],
     unadapted: Model,
     settings: MethodSettings,
@@ -94,11 +93,14 @@ def fit_adapted(
     if len(targets) == 1:
         settings = settings.model_copy(update={"objective": "erm"})
     groups = _groups(source, targets, augmented, unadapted, settings)
+    pairs, labelled = [generators[name] for name in targets], groups[len(targets) + 1 :]
+    if not labelled and all(isinstance(pair, NoGenerators) for pair in pairs):
+        return Adapted([])
     if estimator is not None:
         return Adapted([_fit_estimator(source, groups, estimator, settings.seed)])
     if settings.method == "paper":  # the paper trains on the augmented rows alone, without the source as it is
-        return Adapted(_fit_paper(source, groups[: len(targets)] + groups[len(targets) + 1 :], settings).members)
-    generated = generated_groups(source, groups, [generators[name] for name in targets])
+        return Adapted(_fit_paper(source, groups[: len(targets)] + labelled, settings).members)
+    generated = generated_groups(source, groups, pairs)
     jobs = default_learners(source, groups, settings, generated)
     members = fit_all(source, jobs, settings, progress)
     if settings.effort != "best":
@@ -111,7 +113,7 @@ def fit_adapted(
 def retrain(
     source: Source,
     targets: Mapping[str, Target],
-    generators: Mapping[str, Generators | PaperGenerators],
+    generators: Mapping[str, AnyGenerators],
     augmented: Mapping[str, Augmented],
     unadapted: Model,
     settings: MethodSettings,
@@ -159,7 +161,9 @@ def _weigh(
     settings: MethodSettings,
     built_in: bool,
 ) -> Candidate:
-    """The adapted model, the unadapted one or a blend, as the evidence supports."""
+    """The members as one model for `targets`."""
+    if not made.members:
+        return Candidate(unadapted, 1.0)
     if settings.method == "paper" and built_in:
         return Candidate(Model(source.encoding, [WeightedMember(made.members[0])]), 0.0)
     groups = _groups(source, targets, augmented, unadapted, settings)
@@ -167,14 +171,11 @@ def _weigh(
     # The source's own rows would favour the unadapted model, and the blend is chosen for the targets.
     validation = ValidationRows(copied + labelled, source.task)
     rows = int(source.parts.validation.sum()) + sum(len(group.validation) for group in labelled)
-    two_sample_auc = float(np.mean([augmented[name].two_sample_auc for name in targets]))
-    adapted = Model(source.encoding, blend(made.members, validation, rows, two_sample_auc))
-    ours, theirs = (model.probabilities(validation.values) for model in (adapted, unadapted))
-    if not labelled and _nothing_shifted(source, targets) and not clearly_better(ours, theirs, validation, rows):
-        return Candidate(unadapted, 1.0, made.trials)
-    share = unadapted_weight(ours, theirs, validation, rows, two_sample_auc)
-    model = mix(favour_networks(adapted, two_sample_auc), favour_networks(unadapted, two_sample_auc), share)
-    return Candidate(set_threshold(model, source, validation), share, made.trials)
+    # Members that learnt from real cells alone are a hedge against the generators' errors, where those can be large.
+    hedges = unadapted.members if max(augmented[name].invented_share for name in targets) > HEDGED_SHARE else []
+    votes = blend(made.members + hedges, validation, rows)
+    share = sum(vote.weight for vote in votes if any(vote.member is hedge for hedge in hedges))
+    return Candidate(set_threshold(Model(source.encoding, votes), source, validation), share, made.trials)
 
 
 def _correct(
@@ -187,8 +188,10 @@ def _correct(
     settings: MethodSettings,
 ) -> tuple[Model, np.ndarray]:
     """The site's model with its correction, and its cross-fitted probabilities."""
-    if base_rate is None and not target.labelled.any():
+    other_people = compare_populations(source.rows, target.rows, source.schema).differs
+    if base_rate is None and not target.labelled.any() and not other_people:
         return model, np.empty(0)
+    copy = augmented.values[0, :: len(augmented.origins) // MOST_COMPARED_ROWS + 1]
     used = _trains_members(target, unadapted) & ~target.parts.holdout
     site = SiteEvidence(
         target.values,
@@ -197,11 +200,10 @@ def _correct(
         target.people,
         max(0.0, 2 * augmented.two_sample_auc - 1),
         base_rate,
-        chosen_by_class(target.labels, unadapted.probabilities(target.values)),
+        bool(target.labelled.any()) and chosen_by_class(target.labels, unadapted.probabilities(target.values)),
+        model.probabilities(copy).mean(0) if other_people else None,
     )
     correction, cross_fitted = fit_correction(site, fit_inputs(source.values, source.encoding.codes), settings.seed)
-    if correction is None:
-        return model, cross_fitted
     corrected = replace(model, correction=correction)
     return set_own_threshold(corrected, correction(site.values, site.probabilities)), cross_fitted
 
@@ -223,12 +225,6 @@ def _groups(
     budget = len(targets) * len(source.labels) if paper else BUDGETS[settings.effort].tree_rows
     labelled = [target for target in targets.values() if _trains_members(target, unadapted)]
     return adapted_groups(source, [augmented[name] for name in targets], labelled, budget, settings.seed)
-
-
-def _nothing_shifted(source: Source, targets: Mapping[str, Target]) -> bool:
-    """Whether every target has the source's own pattern of gaps."""
-    own = summarise_pattern(source.rows)
-    return not any(pattern_changed(own, summarise_pattern(target.rows)).changed for target in targets.values())
 
 
 def fit_all(source: Source, jobs: list[FitJob], settings: MethodSettings, progress: Progress = None) -> list[Member]:

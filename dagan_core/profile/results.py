@@ -6,6 +6,8 @@ from pydantic import BaseModel
 
 # What gaps depend on: "nothing" is MCAR, "other columns" is MAR, and "own value" is MNAR.
 Mechanism = Literal["no gaps", "all missing", "nothing", "other columns", "own value"]
+# Why a column's missing rate changed: the target has another pattern of "gaps", or another mix of "people".
+RateCause = Literal["unchanged", "gaps", "people"]
 ValueCause = Literal["unchanged", "not compared", "other columns", "own value", "shifted"]
 
 
@@ -60,6 +62,7 @@ class ColumnShift(BaseModel):
     p_value: float
     significant: bool
     values: ValueShift
+    cause: RateCause = "unchanged"
 
     @property
     def change(self) -> float:
@@ -78,6 +81,8 @@ class ColumnShift(BaseModel):
         parts = [f"{table}: {words}" for table, words in sides.items() if words]
         if self.values.cause == "shifted":
             parts.append(f"{self.values.distance:.0%} of values shifted, not through gaps")
+        if self.cause == "people":
+            parts.append("another mix of people accounts for the change in rate, so it is left as it is")
         return "; ".join(parts) or "no gaps"
 
 
@@ -111,6 +116,18 @@ class ShiftProfile(BaseModel):
     target_blocks: list[Block]
     source_map: MissingnessMap
     target_map: MissingnessMap
+    other_people: bool = False
+
+    @property
+    def finding(self) -> str:
+        """Which kind of shift was found, in a sentence or two."""
+        gaps, people = (sum(column.cause == cause for column in self.columns) for cause in ("gaps", "people"))
+        mended = f"Another pattern of gaps in {gaps} of {len(self.columns)} columns, which adapting mends."
+        if not self.other_people:
+            return mended if gaps else "No sign of another mix of people, and no column's missing rate has changed."
+        mix = "Another mix of people, which only a base rate or labels can correct for."
+        left = f" It accounts for the changed missing rate of {people} of {len(self.columns)} columns." * bool(people)
+        return mix + left + f" {mended}" * bool(gaps)
 
     @property
     def changed(self) -> list[ColumnShift]:

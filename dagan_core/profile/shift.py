@@ -6,6 +6,7 @@ from scipy.stats import false_discovery_control
 
 from dagan_core.profile.dependence import find_blocks
 from dagan_core.profile.missingness_map import map_missingness
+from dagan_core.profile.population import compare_populations
 from dagan_core.profile.results import ColumnShift, Driver, Mechanism, Missingness, ShiftProfile
 from dagan_core.profile.sampling import mid_ranks, sample_values
 from dagan_core.profile.selection import MOST_BINS, BinnedTable, explain_values
@@ -26,6 +27,8 @@ def profile_shift(source_rows: pd.DataFrame, target_rows: pd.DataFrame, schema: 
     intervals = change_interval(before, len(source_rows), after, len(target_rows))
 
     source, target = _bin_together(source_rows, target_rows)
+    population = compare_populations(source_rows, target_rows, schema)
+    mended = population.beyond_mix | (not population.differs)
     columns = []
     for position, name in enumerate(names):
         values, selective = explain_values(source, target, position)
@@ -42,6 +45,7 @@ def profile_shift(source_rows: pd.DataFrame, target_rows: pd.DataFrame, schema: 
                 p_value=p_values[position],
                 significant=bool(p_values[position] < ALPHA),
                 values=values,
+                cause="unchanged" if p_values[position] >= ALPHA else "gaps" if mended[position] else "people",
             )
         )
     return ShiftProfile(
@@ -52,6 +56,7 @@ def profile_shift(source_rows: pd.DataFrame, target_rows: pd.DataFrame, schema: 
         target_blocks=find_blocks(target.bins < 0, names),
         source_map=source_map,
         target_map=target_map,
+        other_people=population.differs,
     )
 
 

@@ -1,4 +1,4 @@
-"""What a site's base rate and labels change in a model's probabilities."""
+"""What a site's people, base rate and labels change in a model's probabilities."""
 
 from dataclasses import dataclass
 

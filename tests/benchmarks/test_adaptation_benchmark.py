@@ -9,6 +9,7 @@ from benchmarks.report.goals import summary
 from benchmarks.report.view import View
 from benchmarks.scores import Answer, score
 from benchmarks.suites import PEERS
+from dagan_core import AdaptiveClassifier
 
 
 def test_a_method_is_given_no_label_of_the_target_or_the_test():
@@ -74,9 +75,12 @@ def test_a_goal_is_unmeasured_then_met_then_missed(data_folder):
     assert verdict(0.5, FRESH).endswith("| 0.500¹ | **missed** |")
 
 
-def test_the_stages_give_the_estimators_answer():
-    problem = cases.fresh_case("diabetes-mnar-50", 0).problem()
-    staged, whole = (
-        run(problem, 1, effort="fast") for run in (adaptation.through_stages, adaptation.through_estimator)
-    )
-    pd.testing.assert_frame_equal(staged.proba, whole.proba)
+@pytest.mark.slow
+def test_the_benchmark_gives_the_estimators_answers_with_and_without_labels():
+    case = cases.fresh_case("diabetes-mnar-50", 0)
+    problem, labels = case.problem(), case.withheld["target"]
+    staged = adaptation.through_stages(problem, 1, effort="fast")
+    for answer, count in (staged, 0), (staged.informed(case.withheld)["25 labels"], 25):
+        targets = {"target": problem.targets["target"].assign(**{case.label: labels.iloc[:count]})}
+        model = AdaptiveClassifier(effort="fast", random_state=1).fit(problem.features, problem.labels, targets)
+        np.testing.assert_allclose(answer.proba, model.predict_proba(problem.queries, target="target"))

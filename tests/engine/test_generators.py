@@ -11,8 +11,10 @@ from dagan_core.data.datasets import Target
 from dagan_core.generators.adversarial.refine import refine
 from dagan_core.generators.label_leak import Evidence, weigh
 from dagan_core.generators.mask_generator import MaskGenerator
+from dagan_core.generators.plan import NoGenerators, Plan
 from dagan_core.generators.training_table import TrainingTable
 from dagan_core.neural.runtime import run_torch
+from dagan_core.profile.shift import profile_shift
 from dagan_core.settings import BUDGETS, MethodSettings
 
 FAST = MethodSettings(effort="fast")
@@ -30,7 +32,7 @@ def shifted(simulate, adapt):
 
 @pytest.fixture(scope="module")
 def training_table(shifted):
-    return TrainingTable(*shifted[1:3], FAST)
+    return TrainingTable(*shifted[1:3], Plan.of(*shifted[1:3]), FAST)
 
 
 @pytest.fixture(scope="module", params=["network", "mixture"])
@@ -84,11 +86,37 @@ def test_gaps_completely_at_random_show_no_selection(simulate, adapt):
     assert not adapt(source, target)[2].selection.segments.any()
 
 
-def test_with_no_shift_the_augmented_source_is_the_source(simulate, adapt):
+def test_with_no_shift_the_augmented_source_is_the_source(simulate, adapt, tmp_path):
     table = simulate(1000, 4)
     table.loc[table["a"] > 0.5, "b"] = table.loc[::4, "c"] = np.nan
-    source, _, _, augmented = adapt(table, table)
-    assert (np.isnan(augmented.values) == np.isnan(source.values)).mean() > 0.995
+    source, _, generators, augmented = adapt(table, table)
+    generators.save(tmp_path)
+    assert stages.load_generators(tmp_path) == NoGenerators()
+    np.testing.assert_array_equal(augmented.values, source.values[None])
+
+
+@pytest.mark.usefixtures("brief")
+def test_gaps_that_another_mix_of_people_explains_are_left_as_they_are(simulate, adapt):
+    """Everywhere b goes untested in the healthy. The target has more of them, and also never measures c."""
+    source, target = (
+        table.assign(b=table["b"].where(table["a"] > -0.5)) for table in (simulate(900, 0), simulate(2000, 1))
+    )
+    source, target, _, augmented = adapt(source, target[target["d"] < 0].assign(c=np.nan))
+    assert np.isnan(target.values[:, B]).mean() > np.isnan(source.values[:, B]).mean() + 0.15
+    assert (np.isnan(augmented.values[..., B]) == np.isnan(source.values[:, B])).all()
+    assert np.isnan(augmented.values[..., C]).all()
+    profile = profile_shift(source.rows, target.rows, source.schema)
+    assert {column.name: column.cause for column in profile.changed} == {"b": "people", "c": "gaps"}
+    assert profile.finding.startswith("Another mix of people")
+
+
+def test_invented_cells_keep_a_sharp_relation_to_the_label(simulate, adapt):
+    source, target = simulate(1200, 0), simulate(1200, 1)
+    source = source.assign(label=source["d"] > 1, **dict.fromkeys("abc", source["ward"]))
+    target = target.assign(**dict.fromkeys("abc", target["ward"].where(target.index % 2 == 0)))
+    source, _, _, augmented = adapt(source.assign(d=source["d"].where(source.index % 3 == 0)), target)
+    invented = np.isnan(source.values[:, D]) & source.parts.training
+    assert ((augmented.values[:, invented, D] > 1) == source.labels[invented]).mean() > 0.95
 
 
 def test_the_labels_of_the_target_and_of_held_out_rows_never_reach_the_generators(shifted):

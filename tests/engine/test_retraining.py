@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import count
 from types import SimpleNamespace
 
@@ -11,11 +10,9 @@ from threadpoolctl import threadpool_limits
 from dagan_core import InputError, stages
 from dagan_core.evaluation.metrics import log_loss
 from dagan_core.fitting import deadline
-from dagan_core.learners.ensemble import favour_networks
 from dagan_core.learners.groups import GroupWeights
 from dagan_core.learners.lightgbm import Boosting
 from dagan_core.learners.search import vary
-from dagan_core.scoring.model import WeightedMember
 from dagan_core.settings import MethodSettings
 
 
@@ -53,15 +50,6 @@ def test_gdro_follows_the_largest_loss_and_excess_the_one_furthest_above_its_flo
     assert GroupWeights([1, 1], "gdro").update(losses).tolist() == [1, 0]
     assert GroupWeights([1, 1], "excess", [0.6, 0.1]).update(losses).argmax() == 1
     assert GroupWeights([3, 1]).update(losses).tolist() == [0.75, 0.25]
-
-
-@pytest.mark.usefixtures("brief")
-def test_networks_gain_weight_only_where_augmented_rows_are_easy_to_tell_from_the_targets(sites):
-    model = sites[0]().model
-    members = {vote.member.kind: vote.member for vote in model.votes}
-    even = replace(model, votes=[WeightedMember(members[kind], 0.5) for kind in ("network", "trees")])
-    for two_sample_auc, weights in (0.6, [1 / 2, 1 / 2]), (1.0, [2 / 3, 1 / 3]):
-        assert [vote.weight for vote in favour_networks(even, two_sample_auc).votes] == pytest.approx(weights)
 
 
 @pytest.mark.usefixtures("brief")

@@ -18,11 +18,10 @@ from dagan_core.neural.optimiser import Soap
 from dagan_core.neural.runtime import integers, seeded, uniform
 
 # Tuned on the shift benchmark.
-BATCH, CRITIC_STEPS, ROUND = 192, 50, 50  # the critics train alone first; a two-sample test follows each round of steps
+BATCH, CRITIC_STEPS, ROUND = 192, 30, 50  # the critics train alone first; a two-sample test follows each round of steps
 MASK_LEARNING_RATE, ANCHOR = 0.03, 0.5  # the anchor is the weight of the likelihood in the generators' loss
 FEWEST_ROWS, MOST_TEST_ROWS = 30, 2_500
 CHANCE_AUC = 0.58  # a critic's AUC on held-out rows, up to which it has found no difference
-EASY_TO_TELL = 0.7  # the two-sample AUC from which a round is run even if neither critic finds a difference
 WORTH_KEEPING = 0.02  # of two-sample AUC; less is within the test's own noise
 
 
@@ -37,7 +36,7 @@ def refine(warm: Generators, table: TrainingTable, completed: Tensor) -> Generat
     for step in range(-CRITIC_STEPS, 0):
         trainer.train_step(step)
     lowest = trainer.test(0)
-    steps = table.budget.adversarial_steps if lowest > EASY_TO_TELL or trainer.critics_find_difference() else 0
+    steps = table.budget.adversarial_steps if trainer.critics_find_difference() else 0
     for end in range(ROUND, steps + 1, ROUND):
         for step in range(end - ROUND, end):
             trainer.train_step(step)

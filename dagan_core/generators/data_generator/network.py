@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dagan_core.generators.data_generator.class_odds import class_odds
 from dagan_core.generators.encoding.blocks import Layout
 from dagan_core.generators.encoding.levels import MISSING
 from dagan_core.generators.encoding.tokens import Tokens
@@ -28,6 +29,7 @@ class MaskedNetwork(nn.Module):
 
     kind, full_label_share, sweeps_with_label = "network", 1.0, 3
     tilts: Tensor
+    class_odds: Tensor  # (1 + classes, tokens) log-odds that each label adds to a token; the first is for no label
 
     def __init__(
         self, layout: Layout, tokens: Tokens, has_missing: Tensor, classes: int, random: torch.Generator
@@ -47,6 +49,7 @@ class MaskedNetwork(nn.Module):
         self.slots = torch.where(read, read.cumsum(0), 0)
         inputs = 1 + int(read.sum()) + 2 * layout.width + classes + 1
         self.network = perceptron([inputs, WIDTH, WIDTH, int(has_missing.sum()) * (len(place) + 2) + classes], random)
+        self.register_buffer("class_odds", tokens.ranks.new_zeros(classes + 1, len(tokens.ranks)))
 
     def forward(self, cells: Tensor, labels: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
         """Log-probabilities of the tokens of each `hidden` cell, (cells, places), and of each row's class."""
@@ -56,12 +59,14 @@ class MaskedNetwork(nn.Module):
         positions = self.layout.positions[torch.arange(width, device=cells.device), cells] * (self.ordered & ~hidden)
         outputs = self.network(torch.cat([one_hot, positions, hidden, F.one_hot(labels + 1, self.classes + 1)], 1))
         heads, by_class = outputs.tensor_split([-self.classes], 1)
-        chosen, columns = hidden[:, self.has_missing].flatten().nonzero()[:, 0], hidden.nonzero()[:, 1]
+        chosen, (rows, columns) = hidden[:, self.has_missing].flatten().nonzero()[:, 0], hidden.nonzero(as_tuple=True)
         free, centre, log_precision = heads.reshape(-1, places + 2).index_select(0, chosen).split([places, 1, 1], 1)
         # A Gaussian over an ordered column's tokens is learnt much faster than a free logit for each.
         precision = (log_precision - 1).clamp(max=6).exp() * self.ordered[columns, None]
         distances = (self.centres.index_select(0, columns) - centre).square() * precision
-        return (free - distances / 2 + self.prior.index_select(0, columns)).log_softmax(1), by_class.log_softmax(1)
+        priors = (self.prior + self.class_odds[:, self.padded] * self.real).flatten(0, 1)
+        prior = priors.index_select(0, (labels[rows] + 1) * width + columns)
+        return (free - distances / 2 + prior).log_softmax(1), by_class.log_softmax(1)
 
     def complete(
         self, cells: Tensor, labels: Tensor, start: Tensor | None, sweeps: int, number: int, random: torch.Generator
@@ -70,8 +75,25 @@ class MaskedNetwork(nn.Module):
         completion = Completion(self, cells, torch.zeros_like(labels), labels, random, start)
         for _ in range(FIRST_SWEEPS if start is None else 0):
             completion.sweep()
-        proba = torch.stack([completion.sweep() for _ in range(sweeps)]).mean(0)
-        return completion.cells, proba
+        proba = self.prior.new_zeros(len(cells), self.classes)
+        for _ in range(sweeps):
+            completion.sweep()
+            with torch.no_grad():
+                parts = zip(*(each.split(ROWS_AT_ONCE) for each in (completion.cells, labels)), strict=True)
+                proba += torch.cat([self(rows, known, torch.zeros_like(rows).bool())[1] for rows, known in parts]).exp()
+        return completion.cells, proba / sweeps
+
+    def start_from(self, cells: Tensor, labels: Tensor) -> None:
+        """Count how each token goes with each class in the real cells of (rows, width) `cells`.
+
+        The network then has only to learn what the rest of the row adds. From random weights alone it would fill gaps
+        with little regard to the label, learn from those, and blur a relation that the real cells show sharply.
+        """
+        cells, truth = cells[labels != UNLABELLED], F.one_hot(labels[labels != UNLABELLED], self.classes).float()
+        numbers = (self.tokens(cells.clamp(min=0)) - self.tokens.starts).masked_fill(cells == MISSING, MISSING)
+        shares = self.tokens.shares.split(self.tokens.sizes.tolist())
+        odds = [class_odds(column, truth, usual) for column, usual in zip(numbers.T, shares, strict=True)]
+        self.class_odds[1:] = torch.cat(odds).T
 
     def to_tensors(self) -> dict[str, Tensor]:
         tensors = {"classes": torch.tensor(self.classes), "gappy": self.has_missing, **self.state_dict()}
@@ -80,12 +102,12 @@ class MaskedNetwork(nn.Module):
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], layout: Layout, tokens: Tokens) -> Self:
         network = cls(layout, tokens, tensors.pop("gappy"), int(tensors.pop("classes")), torch.Generator())
-        network.load_state_dict(tensors)
+        network.load_state_dict({"class_odds": network.class_odds} | tensors)  # format 1 has none
         return network
 
 
 class Completion:
-    """A table whose gaps and unknown labels hold draws from a masked network."""
+    """A table whose gaps hold draws from a masked network."""
 
     def __init__(
         self,
@@ -99,7 +121,7 @@ class Completion:
         self.network, self.domains, self.random = network, domains, random
         self.missing, self.unlabelled = cells == MISSING, labels == UNLABELLED
         self.cells = network.layout.guess(cells, domains, random) if start is None else start.clone()
-        self.labels = labels.clone()
+        self.labels = labels
 
     def loss(self) -> Tensor:
         """One step of stochastic EM: hide some cells of a batch, score them, and redraw those really missing."""
@@ -107,36 +129,28 @@ class Completion:
         draws = uniform((BATCH, self.cells.shape[1]), self.random)
         mask_rates = LEAST_MASK_RATE + MASK_RATE_RANGE * uniform((BATCH, 1), self.random)
         hidden = (draws < mask_rates) & self.network.has_missing
-        label_hidden = uniform((BATCH,), self.random) < LABEL_MASK_RATE
+        label_hidden = (uniform((BATCH,), self.random) < LABEL_MASK_RATE) & ~self.unlabelled[rows]
         cells, labels = self.cells[rows], self.labels[rows]
         log_p, by_class = self.network(cells, labels.masked_fill(label_hidden, UNLABELLED), hidden)
         row, column = hidden.nonzero(as_tuple=True)
         lost, posterior = self.missing[rows[row], column], log_p + self.tilts(rows[row], column)
         seen = log_p.gather(1, (tokens(cells)[row, column] - tokens.starts[column])[:, None])[:, 0]
-        scored = label_hidden & ~self.unlabelled[rows]
         fit = torch.where(lost, posterior.logsumexp(1), seen).sum()
-        fit = fit + LABEL_WEIGHT * by_class[scored].gather(1, labels[scored, None]).sum()
-        self._redraw(rows[row[lost]], column[lost], posterior.detach()[lost])
-        guessed = label_hidden & self.unlabelled[rows]
-        self.labels[rows[guessed]] = choose(by_class.detach()[guessed].exp(), self.random)
+        fit = fit + LABEL_WEIGHT * by_class[label_hidden].gather(1, labels[label_hidden, None]).sum()
+        redrawn = lost & ~label_hidden[row]  # a draw that ignores a known label would blur its relation to the cell
+        self._redraw(rows[row[redrawn]], column[redrawn], posterior.detach()[redrawn])
         return -fit / BATCH
 
     @torch.no_grad()
-    def sweep(self) -> Tensor:
-        """Redraw every gap, a third of each row's columns at a time. Returns unlabelled rows' class probabilities."""
-        width, proba = self.cells.shape[1], self.network.prior.new_zeros(len(self.cells), self.network.classes)
+    def sweep(self) -> None:
+        """Redraw every gap, a third of each row's columns at a time."""
         third = uniform(self.cells.shape, self.random).argsort(1) % 3
-        for turn in range(min(3, width)):
-            hidden, guessed = (third == turn) & self.missing, self.unlabelled & (turn == 0)
-            for rows in (hidden.any(1) | guessed).nonzero()[:, 0].split(ROWS_AT_ONCE):
-                labels = self.labels[rows].masked_fill(guessed[rows], UNLABELLED)
-                log_p, by_class = self.network(self.cells[rows], labels, hidden[rows])
+        for turn in range(3):
+            hidden = (third == turn) & self.missing
+            for rows in hidden.any(1).nonzero()[:, 0].split(ROWS_AT_ONCE):
+                log_p, _ = self.network(self.cells[rows], self.labels[rows], hidden[rows])
                 row, column = hidden[rows].nonzero(as_tuple=True)
                 self._redraw(rows[row], column, log_p + self.tilts(rows[row], column))
-                if turn == 0:
-                    proba[rows] = by_class.exp()
-                    self.labels[rows] = torch.where(guessed[rows], choose(proba[rows], self.random), labels)
-        return proba
 
     def adjust_tilts(self) -> None:
         layout, (row, column) = self.network.layout, self.missing.nonzero(as_tuple=True)
@@ -160,6 +174,7 @@ class Completion:
 def train_masked(completion: Completion, steps: int, tick: Callable[[], None]) -> list[tuple[int, float]]:
     """Fit the completion's network by stochastic EM, and return the curve of its loss."""
     optimiser, curve = Soap(completion.network.parameters(), WEIGHT_DECAY), []
+    completion.sweep()
     for step in range(1, steps + 1):
         loss = completion.loss()
         optimiser.step(loss, LEARNING_RATE * one_cycle(step / steps))
