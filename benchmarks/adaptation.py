@@ -14,7 +14,8 @@ from benchmarks.scores import Answer, Values, score
 from dagan_core import stages
 from dagan_core.data.datasets import Source, Target
 from dagan_core.evaluation.comparison import evaluate
-from dagan_core.learners.retraining import MANY_LABELS
+from dagan_core.learners.base_rates import read_base_rates
+from dagan_core.learners.sites.correction import fit_site
 from dagan_core.scoring.model import Model
 from dagan_core.scoring.sites import SITE_COLUMN
 from dagan_core.settings import MethodSettings
@@ -63,15 +64,17 @@ def through_stages(problem: Problem, seed: int, **fields: Any) -> Answer:
 def _informed(
     problem: Problem, source: Source, made: stages.Adaptation, settings: MethodSettings, labels: dict[str, pd.Series]
 ) -> dict[str, Answer]:
-    """The answers with each site's base rate, and with its first labels. What labels do not change is used again."""
+    """The answers with each site's base rate, and with its first labels. Those change only its correction."""
+    label = source.schema.label
+    assert label is not None
+    uncorrected = {name: replace(site, correction=None) for name, site in made.candidate.model.sites.items()}
 
     def site_model(name: str, count: int | None) -> Model:
         known = labels[name].iloc[:count].set_axis(problem.targets[name].index[:count])
-        target = Target.prepare(source.encoding, problem.targets[name].assign(**{str(problem.labels.name): known}))
+        target = Target.prepare(source.encoding, problem.targets[name].assign(**{label.name: known}))
         base_rates = None if len(known) else {name: labels[name].value_counts(normalize=True).to_dict()}
-        adapted = made.adapted if len(known) < MANY_LABELS else None
-        given = source, {name: target.beside(source)}, made.generators, made.augmented, made.unadapted, settings
-        return stages.retrain(*given, base_rates=base_rates, adapted=adapted).model.sites[name]
+        shares = read_base_rates(base_rates, label, [name]).get(name)
+        return fit_site(source, target.beside(source), made.augmented[name], uncorrected[name], settings, shares)[0]
 
     return {
         told: _answer(replace(made.unadapted, sites={name: site_model(name, count) for name in labels}), problem)

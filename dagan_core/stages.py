@@ -65,7 +65,6 @@ class Adaptation:
 
     generators: dict[str, AnyGenerators]
     augmented: dict[str, Augmented]
-    adapted: dict[str, Adapted]
     unadapted: Model
     candidate: Candidate
 
@@ -84,8 +83,7 @@ def adapt(
     def for_target(name: str) -> tuple[AnyGenerators, Augmented, Adapted]:
         generators = train_generators(source, targets[name], settings)
         augmented = augment(generators, source, targets[name], settings)
-        alone = {name: targets[name]}, {name: generators}, {name: augmented}
-        return generators, augmented, fit_adapted(source, *alone, fitting.result(), settings, estimator)
+        return generators, augmented, fit_adapted(source, [generators], [augmented], settings, estimator)
 
     with ThreadPoolExecutor(available_cores() + 1) as pool:
         fitting = pool.submit(fit_unadapted, source, settings, estimator)
@@ -96,4 +94,4 @@ def adapt(
     candidate = retrain(
         source, targets, generators, augmented, unadapted, settings, estimator, None, base_rates, adapted
     )
-    return Adaptation(generators, augmented, adapted, unadapted, candidate)
+    return Adaptation(generators, augmented, unadapted, candidate)

@@ -54,17 +54,9 @@ def retrain_models(
     estimator = data.workspace.config.estimator
     sites = {
         name: retrain_for_site.submit(
-            data.workspace,
-            data.source,
-            rows,
-            generators[name],
-            augmented[name],
-            unadapted,
-            settings,
-            estimator,
-            about=name,
+            data.workspace, data.source, generators[name], rows, settings, estimator, about=name
         )
-        for name, rows in data.targets.items()
+        for name, rows in augmented.items()
     }
     inputs = data.source, data.targets, finished(generators), finished(augmented), unadapted.result(), finished(sites)
     rates = {name: dict(shares) for name, shares in (base_rates or {}).items()}
@@ -85,30 +77,19 @@ def fit_on_source(folder: Path, source: Entry, settings: MethodSettings, estimat
 def retrain_for_site(
     folder: Path,
     source: Entry,
-    target: Entry,
     generators: Entry,
     augmented: Entry,
-    unadapted: Entry,
     settings: MethodSettings,
     estimator: EstimatorSettings | None,
 ) -> Searched:
-    """Fit one site's own members, which no other site affects."""
+    """Fit one site's own members, which neither its labels nor any other site affects."""
     from dagan_core import stages
     from dagan_core.data.augmented import Augmented
-    from dagan_core.data.datasets import Source, Target
+    from dagan_core.data.datasets import Source
     from dagan_core.scoring.model import Model, WeightedMember
 
-    rows = source.load(Source.load)
-    adapted = stages.fit_adapted(
-        rows,
-        {"": target.load(Target.load)},
-        {"": generators.load(stages.load_generators)},
-        {"": augmented.load(Augmented.load)},
-        unadapted.load(Model.load),
-        settings,
-        estimator.build() if estimator else None,
-        progress.reporter(),
-    )
+    rows, made = source.load(Source.load), ([generators.load(stages.load_generators)], [augmented.load(Augmented.load)])
+    adapted = stages.fit_adapted(rows, *made, settings, estimator.build() if estimator else None, progress.reporter())
     Model(rows.encoding, [WeightedMember(member) for member in adapted.members]).save(folder)
     return Searched(trials=adapted.trials)
 

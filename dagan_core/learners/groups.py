@@ -1,6 +1,6 @@
 """The rows that one classifier learns from, in groups: one for each target, and the source."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +53,7 @@ def source_group(source: Source) -> Group:
 
 
 def adapted_groups(
-    source: Source, augmented: list[Augmented], labelled: list[Target], budget: int, seed: int
+    source: Source, augmented: Sequence[Augmented], labelled: Sequence[Target], budget: int, seed: int
 ) -> list[Group]:
     """Each target's copies of the source, then the source itself, then the rows of each `labelled` target.
 

@@ -1,7 +1,6 @@
-"""Fitting the unadapted model, and the candidate that serves every target."""
+"""Fitting the unadapted model, and the candidate: a model for each site and a general one."""
 
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -11,31 +10,26 @@ from sklearn.base import clone
 
 from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import Source, Target
-from dagan_core.fitting.cores import available_cores
 from dagan_core.fitting.progress import Progress, shared
 from dagan_core.generators.kinds import AnyGenerators
 from dagan_core.generators.plan import NoGenerators
 from dagan_core.learners.base_rates import BaseRates, read_base_rates
-from dagan_core.learners.correction import SiteEvidence, chosen_by_class, fit_correction
 from dagan_core.learners.defaults import default_learners, generated_groups
-from dagan_core.learners.ensemble import blend, set_own_threshold, set_threshold
+from dagan_core.learners.ensemble import blend, set_threshold
 from dagan_core.learners.groups import Group, adapted_groups, join, source_group
-from dagan_core.learners.inputs import fit_inputs
 from dagan_core.learners.jobs import FitJob
 from dagan_core.learners.search import search
+from dagan_core.learners.sites.correction import fit_site
+from dagan_core.learners.sites.residual_trees import MANY_LABELS
 from dagan_core.learners.validation import ValidationRows
 from dagan_core.neural.runtime import run_torch
 from dagan_core.paper import fit_classifier
-from dagan_core.profile.population import compare_populations
 from dagan_core.scoring.errors import InputError
 from dagan_core.scoring.model import Member, Model, WeightedMember
 from dagan_core.scoring.sklearn_member import SklearnMember
 from dagan_core.settings import BUDGETS, MethodSettings
-from dagan_core.task import UNLABELLED
 
-MANY_LABELS = 400  # at one site; fewer serve best in its correction alone. Tuned on the development sites.
-HEDGED_SHARE = 0.2  # of invented cells, beyond which the unadapted members join the blend; tuned on the same
-MOST_COMPARED_ROWS = 4_000  # a time limit
+HEDGED_SHARE = 0.2  # of invented cells, beyond which unadapted members join the blend; tuned on the development cases
 Trials = list[tuple[dict[str, Any], float]]  # settings and loss, for effort `best`
 
 
@@ -44,23 +38,19 @@ class Adapted:
     """Members that were trained for some targets, not yet weighed; none if the targets call for none."""
 
     members: list[Member]
-    trials: HEDGED_SHARE = 0.2  # of invented cells, beyond which the unadapted members join the blend; tuned on the same
-MOST_COMPARED_ROWS = 4_000  # a time limit
-Trials = field(default_factory=list)
+    trials: Trials = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Candidate:
     """`cross_fitted` has (rows, classes) probabilities for each site with labels, made without the row's own person.
 
-    They are NaN for a row that has no label, or whose label trained a member.
+    They are NaN for a row that has no label.
     """
 
     model: Model
     unadapted_share: float  # of the general model
-    trials: HEDGED_SHARE = 0.2  # of invented cells, beyond which the unadapted members join the blend; tuned on the same
-MOST_COMPARED_ROWS = 4_000  # a time limit
-Trials = field(default_factory=list)
+    trials: Trials = field(default_factory=list)
     cross_fitted: dict[str, np.ndarray] = field(default_factory=dict)
 
 
@@ -81,27 +71,24 @@ def fit_unadapted(source: Source, settings: MethodSettings, estimator: Any = Non
 
 def fit_adapted(
     source: Source,
-    targets: Mapping[str, Target],
-    generators: Mapping[str, AnyGenerators],
-    augmented: Mapping[str, Augmented],
-    unadapted: Model,
+    generators: Sequence[AnyGenerators],
+    augmented: Sequence[Augmented],
     settings: MethodSettings,
     estimator: Any = None,
     progress: Progress = None,
+    labelled: Sequence[Target] = (),
 ) -> Adapted:
-    """Train members on the rows that were made for `targets`: one site, or all of them for the general model."""
-    if len(targets) == 1:
-        settings = settings.model_copy(update={"objective": "erm"})
-    groups = _groups(source, targets, augmented, unadapted, settings)
-    pairs, labelled = [generators[name] for name in targets], groups[len(targets) + 1 :]
-    if not labelled and all(isinstance(pair, NoGenerators) for pair in pairs):
+    """Train members on the rows that were made for one site; or for all, with those that are well `labelled`."""
+    if not labelled and all(isinstance(pair, NoGenerators) for pair in generators):
         return Adapted([])
+    if len(augmented) == 1:
+        settings = settings.model_copy(update={"objective": "erm"})
+    groups = _groups(source, augmented, labelled, settings)
     if estimator is not None:
         return Adapted([_fit_estimator(source, groups, estimator, settings.seed)])
-    if settings.method == "paper":  # the paper trains on the augmented rows alone, without the source as it is
-        return Adapted(_fit_paper(source, groups[: len(targets)] + labelled, settings).members)
-    generated = generated_groups(source, groups, pairs)
-    jobs = default_learners(source, groups, settings, generated)
+    if settings.method == "paper":
+        return Adapted(_fit_paper(source, _without_source(groups, augmented), settings).members)
+    jobs = default_learners(source, groups, settings, generated_groups(source, groups, list(generators)))
     members = fit_all(source, jobs, settings, progress)
     if settings.effort != "best":
         return Adapted(members)
@@ -124,107 +111,69 @@ def retrain(
 ) -> Candidate:
     """A model for each site, which no other site affects, and the general model for all of them.
 
-    `adapted` holds what `fit_adapted` has already given for any single sites.
+    `adapted` holds what `fit_adapted` has already given for any sites.
     """
     assert source.schema.label is not None
-    shares = read_base_rates(base_rates, source.schema.label, targets)
-    if not targets:
-        return Candidate(unadapted, 1.0)
-    targets, known = dict(sorted(targets.items())), adapted or {}
+    shares, names = read_base_rates(base_rates, source.schema.label, targets), sorted(targets)
 
-    def adapt_to(names: tuple[str, ...]) -> Candidate:
-        chosen = {name: targets[name] for name in names}
-        made = known.get(names[0]) if len(names) == 1 else None
-        report = progress if len(names) == len(targets) else None
-        made = made or fit_adapted(source, chosen, generators, augmented, unadapted, settings, estimator, report)
-        return _weigh(source, chosen, augmented, made, unadapted, settings, estimator is None)
+    def adapt_to(sites: list[str], made: Adapted | None = None, labelled: Sequence[Target] = ()) -> Candidate:
+        pairs, rows = [generators[name] for name in sites], [augmented[name] for name in sites]
+        made = made or fit_adapted(source, pairs, rows, settings, estimator, progress, labelled)
+        if not made.members:
+            return Candidate(unadapted, 1.0)
+        if settings.method == "paper" and estimator is None:
+            return Candidate(Model(source.encoding, [WeightedMember(made.members[0])]), 0.0)
+        return _weigh(source, rows, labelled, made, unadapted, settings)
 
-    parts = list(dict.fromkeys([tuple(targets), *((name,) for name in targets)]))
-    with ThreadPoolExecutor(available_cores()) as pool:
-        weighed = dict(zip(parts, pool.map(adapt_to, parts), strict=True))
-    sites, cross_fitted = {}, {}
-    for name, target in targets.items():
-        model = weighed[name,].model
-        sites[name], held_out = _correct(source, target, augmented[name], model, unadapted, shares.get(name), settings)
-        if target.labelled.any():
-            cross_fitted[name] = held_out
-    general = weighed[tuple(targets)]
-    return replace(general, model=replace(general.model, sites=sites), cross_fitted=cross_fitted)
+    own = {name: adapt_to([name], (adapted or {}).get(name)) for name in names}
+    sites = {
+        name: fit_site(source, targets[name], augmented[name], own[name].model, settings, shares.get(name))
+        for name in names
+    }
+    labelled = [targets[name] for name in names if _trains_general_model(targets[name], sites[name][0])]
+    general = own[names[0]] if len(names) == 1 and not labelled else adapt_to(names, None, labelled)
+    model = replace(general.model, sites={name: site for name, (site, _) in sites.items()})
+    cross_fitted = {name: held_out for name, (_, held_out) in sites.items() if targets[name].labelled.any()}
+    return replace(general, model=model, cross_fitted=cross_fitted)
+
+
+def _trains_general_model(target: Target, site: Model) -> bool:
+    """Whether a site's labels are many, and a fair sample."""
+    correction = site.correction
+    return bool(
+        correction and correction.labels >= MANY_LABELS and not correction.selective and target.parts.training.any()
+    )
 
 
 def _weigh(
     source: Source,
-    targets: Mapping[str, Target],
-    augmented: Mapping[str, Augmented],
+    augmented: Sequence[Augmented],
+    labelled: Sequence[Target],
     made: Adapted,
     unadapted: Model,
     settings: MethodSettings,
-    built_in: bool,
 ) -> Candidate:
-    """The members as one model for `targets`."""
-    if not made.members:
-        return Candidate(unadapted, 1.0)
-    if settings.method == "paper" and built_in:
-        return Candidate(Model(source.encoding, [WeightedMember(made.members[0])]), 0.0)
-    groups = _groups(source, targets, augmented, unadapted, settings)
-    copied, labelled = groups[: len(targets)], groups[len(targets) + 1 :]
-    # The source's own rows would favour the unadapted model, and the blend is chosen for the targets.
-    validation = ValidationRows(copied + labelled, source.task)
-    rows = int(source.parts.validation.sum()) + sum(len(group.validation) for group in labelled)
+    """The members as one model, weighed on the rows that stand for the targets."""
+    groups = _without_source(_groups(source, augmented, labelled, settings), augmented)
+    validation = ValidationRows(groups, source.task)
+    rows = sum(int(table.parts.validation.sum()) for table in (source, *labelled))
     # Members that learnt from real cells alone are a hedge against the generators' errors, where those can be large.
-    hedges = unadapted.members if max(augmented[name].invented_share for name in targets) > HEDGED_SHARE else []
+    hedges = unadapted.members if max(each.invented_share for each in augmented) > HEDGED_SHARE else []
     votes = blend(made.members + hedges, validation, rows)
     share = sum(vote.weight for vote in votes if any(vote.member is hedge for hedge in hedges))
     return Candidate(set_threshold(Model(source.encoding, votes), source, validation), share, made.trials)
 
 
-def _correct(
-    source: Source,
-    target: Target,
-    augmented: Augmented,
-    model: Model,
-    unadapted: Model,
-    base_rate: np.ndarray | None,
-    settings: MethodSettings,
-) -> tuple[Model, np.ndarray]:
-    """The site's model with its correction, and its cross-fitted probabilities."""
-    other_people = compare_populations(source.rows, target.rows, source.schema).differs
-    if base_rate is None and not target.labelled.any() and not other_people:
-        return model, np.empty(0)
-    copy = augmented.values[0, :: len(augmented.origins) // MOST_COMPARED_ROWS + 1]
-    used = _trains_members(target, unadapted) & ~target.parts.holdout
-    site = SiteEvidence(
-        target.values,
-        model.probabilities(target.values),
-        np.where(used, UNLABELLED, target.labels),
-        target.people,
-        max(0.0, 2 * augmented.two_sample_auc - 1),
-        base_rate,
-        bool(target.labelled.any()) and chosen_by_class(target.labels, unadapted.probabilities(target.values)),
-        model.probabilities(copy).mean(0) if other_people else None,
-    )
-    correction, cross_fitted = fit_correction(site, fit_inputs(source.values, source.encoding.codes), settings.seed)
-    corrected = replace(model, correction=correction)
-    return set_own_threshold(corrected, correction(site.values, site.probabilities)), cross_fitted
-
-
-def _trains_members(target: Target, unadapted: Model) -> bool:
-    """Whether a site's labels are many, and a fair sample."""
-    many = target.labelled.sum() >= MANY_LABELS and target.parts.training.any()
-    return bool(many and not chosen_by_class(target.labels, unadapted.probabilities(target.values)))
-
-
 def _groups(
-    source: Source,
-    targets: Mapping[str, Target],
-    augmented: Mapping[str, Augmented],
-    unadapted: Model,
-    settings: MethodSettings,
+    source: Source, augmented: Sequence[Augmented], labelled: Sequence[Target], settings: MethodSettings
 ) -> list[Group]:
     paper = settings.method == "paper"
-    budget = len(targets) * len(source.labels) if paper else BUDGETS[settings.effort].tree_rows
-    labelled = [target for target in targets.values() if _trains_members(target, unadapted)]
-    return adapted_groups(source, [augmented[name] for name in targets], labelled, budget, settings.seed)
+    budget = len(augmented) * len(source.labels) if paper else BUDGETS[settings.effort].tree_rows
+    return adapted_groups(source, augmented, labelled, budget, settings.seed)
+
+
+def _without_source(groups: list[Group], augmented: Sequence[Augmented]) -> list[Group]:
+    return groups[: len(augmented)] + groups[len(augmented) + 1 :]
 
 
 def fit_all(source: Source, jobs: list[FitJob], settings: MethodSettings, progress: Progress = None) -> list[Member]:

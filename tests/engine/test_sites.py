@@ -7,15 +7,16 @@ import pytest
 from dagan_core import AdaptiveClassifier, InputError
 from dagan_core.evaluation.metrics import log_loss
 from dagan_core.learners.base_rates import complete_shares, read_base_rates
-from dagan_core.learners.correction import SiteEvidence, chosen_by_class, fit_correction
 from dagan_core.learners.inputs import fit_inputs
+from dagan_core.learners.sites.correction import SiteEvidence, fit_correction
+from dagan_core.learners.sites.selective_labels import chosen_by_class
 from dagan_core.scoring.model import Model
 from dagan_core.scoring.network import softmax
 from dagan_core.scoring.pyfunc import _load_pyfunc
 from dagan_core.scoring.schema import Label
 from dagan_core.scoring.sites import UnknownSiteWarning
 
-GRADE = Label("grade", (1, 2, 3))
+GRADE, NUMBERS = Label("grade", (1, 2, 3)), np.zeros(4, int)
 
 
 @pytest.fixture(scope="module")
@@ -109,8 +110,8 @@ def simulate_site(seed, bias=0.0, slope=0.0, rows=2000):
 def corrected(values, proba, labels, known, people=None, distance=0.8):
     told = np.where(known, labels, -1)
     people = np.arange(len(labels)) if people is None else people
-    site = SiteEvidence(values, proba, told, people, distance, selective=chosen_by_class(told, proba))
-    correction, cross_fitted = fit_correction(site, fit_inputs(values, np.zeros(4, int)), 0)
+    site = SiteEvidence(values, proba, told, people, distance)
+    correction, cross_fitted = fit_correction(site, fit_inputs(values, NUMBERS), NUMBERS, 0)
     return log_loss(labels, correction(values, proba)) / log_loss(labels, proba), correction, cross_fitted
 
 
@@ -119,9 +120,26 @@ def test_labels_help_from_the_first_25_and_cost_little_where_there_is_nothing_to
         sites = (simulate_site(seed, **shift) for seed in range(4))
         return np.mean([corrected(*site, np.arange(2000) < count, distance=distance)[0] for site in sites])
 
-    few, more = (mean_ratio(count, 0.8, bias=-2, slope=0.7) for count in (25, 300))
+    few, more = (mean_ratio(count, 0.8, bias=-2, slope=0.7) for count in (25, 250))
     assert more < few < 0.8
     assert mean_ratio(25, 0.0) < 1.01
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_many_labels_teach_a_rule_of_the_sites_own_and_are_judged_honestly(classes):
+    values = np.random.default_rng(0).normal(size=(1500, 4))
+    labels = np.where(values[:, 0] * values[:, 1] > 0, 0, 1 + (values[:, 2] > 0) * (classes - 2))
+    proba = np.full((1500, classes), 1 / classes)
+    ratio, correction, cross_fitted = corrected(values, proba, labels, np.arange(1500) < 700)
+    on_new_rows = log_loss(labels[700:], correction(values[700:], proba[700:]))
+    assert ratio < 0.7
+    assert log_loss(labels[:700], cross_fitted[:700]) == pytest.approx(on_new_rows, abs=0.1)
+
+
+def test_many_labels_on_constant_columns_teach_the_base_rate():
+    values, labels = np.ones((400, 4)), (np.arange(400) % 4 == 0).astype(int)
+    correction = corrected(values, np.full((400, 2), 0.5), labels, np.ones(400, bool))[1]
+    assert correction(values[:1], np.full((1, 2), 0.5))[0, 1] == pytest.approx(0.25, abs=0.02)
 
 
 @pytest.mark.parametrize(("positives", "negatives"), [(1, 0), (0.03, 0), (1, 0.03), (0.5, 0.1), (0, 1)])

@@ -1,0 +1,1 @@
+"""What a site's people, base rate and labels change in its model."""
