@@ -1,10 +1,12 @@
 """The methods of adaptation by name, and one measurement of one of them."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import pandas as pd
 
@@ -16,6 +18,7 @@ from dagan_core.data.datasets import Source, Target
 from dagan_core.evaluation.comparison import evaluate
 from dagan_core.learners.base_rates import read_base_rates
 from dagan_core.learners.sites.correction import fit_site
+from dagan_core.profile import population
 from dagan_core.scoring.model import Model
 from dagan_core.scoring.sites import SITE_COLUMN
 from dagan_core.settings import MethodSettings
@@ -61,6 +64,12 @@ def through_stages(problem: Problem, seed: int, **fields: Any) -> Answer:
     return replace(answer, claims=claims, unadapted=partial(_answer, made.unadapted, problem), informed=informed)
 
 
+def without_population_critic(problem: Problem, seed: int) -> Answer:
+    """As if every site had the source's people."""
+    with patch.object(population, "OTHER_PEOPLE", math.inf):
+        return through_stages(problem, seed)
+
+
 def _informed(
     problem: Problem, source: Source, made: stages.Adaptation, settings: MethodSettings, labels: dict[str, pd.Series]
 ) -> dict[str, Answer]:
@@ -104,6 +113,7 @@ METHODS: dict[str, Callable[[Problem, int], Answer]] = {
     **{name: partial(through_stages, objective=name) for name in ("erm", "gdro", "excess")},
     "no_selection": partial(through_stages, selection=False),
     "no_adversarial": partial(through_stages, adversarial=False),
+    "no_population_critic": without_population_critic,
     "no_coupling": partial(through_stages, coupling=False),
     **{f"paper_{name}": partial(through_stages, method="paper", data_generator=name) for name in ("lstm", "mlp")},
     **{f"paper_{name}": partial(through_stages, method="paper", objective=name) for name in ("erm", "gdro")},

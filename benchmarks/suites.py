@@ -6,8 +6,8 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from benchmarks import adaptation, cases, command_line, drift, gate, serving, sizes
-from benchmarks.cases import ADULT_AND_EYE, FRESH, GRIDS, INJECTED, RATES, REAL, UNSHIFTED, Case
+from benchmarks import adaptation, cases, command_line, drift, gate, serving, site_speed, sizes
+from benchmarks.cases import FRESH, GRIDS, INJECTED, RATES, REAL, UNSHIFTED, Case
 from benchmarks.imputation import cases as imputed
 from benchmarks.imputation import coverage
 from benchmarks.imputation import measure as imputation
@@ -24,10 +24,11 @@ ABLATED = (
     *("adult-mnar-50", "eye-mcar-50", "eye-mar-50", "eye-mnar-50", "eye-mnar-50-overlap", "magic-mnar-50"),
     *("heart", "weather", "sepsis"),
 )
+CRITICISED = ("heart", "support-diseases", "adult-mnar-50")
 SEARCHED = ("adult-mnar-50", "eye-mar-50", "letter-mar-50", "heart")
 PUBLISHED_REAL = ("ipums", "okcupid")
 PAPER_RATES = (20, 50, 80)
-TIMED_COMMAND = "adult-mnar-50"
+TIMED_COMMAND, TIMED_SITES = "adult-mnar-50", "icu"
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,6 @@ SUITES = {
             Block(INJECTED + REAL, ("dagan_oracle", "forest_impute", "miceforest", "gain"), 1),
             Block(PUBLISHED_REAL, ("paper",), 1),
         ],
-        borrows=("speed",),
     ),
     "fresh": _adapting(
         "shifts that nothing was tuned on",
@@ -138,17 +138,29 @@ SUITES = {
     "speed": _adapting(
         "default and fast effort beside miceforest",
         cases.stored_case,
-        [Block(ADULT_AND_EYE), Block(INJECTED, ("fast",)), Block(INJECTED, ("miceforest",), 1)],
+        [Block(INJECTED, ("dagan", "fast")), Block(INJECTED, ("miceforest",), 1)],
+        timed=True,
+    ),
+    "site-speed": Suite(
+        "`fit` and scoring on real sites",
+        site_speed.measure,
+        [Block([TIMED_SITES], seeds=1)],
+        [site_speed.__name__],
         timed=True,
     ),
     "best": _adapting(
-        "effort `best`, with a short search", cases.stored_case, [Block(SEARCHED, ("best",), 1)], timed=True
+        "effort `best`, with a short search", cases.stored_case, [Block(SEARCHED, ("dagan", "best"), 1)], timed=True
     ),
     "parts": _adapting(
         "the default method without each of its parts",
         cases.stored_case,
         [Block(ABLATED, ("dagan", *ABLATIONS))],
-        borrows=("speed", "shift"),
+    ),
+    "critics": _adapting(
+        "the default method without the critic of populations, and without the adversarial phase",
+        cases.stored_case,
+        [Block(CRITICISED, ("dagan", "no_population_critic", "no_adversarial"), 1)],
+        borrows=("shift", "sites"),
     ),
     "several": _adapting("one model for seven targets, against seven models", cases.grid_case, _SEVERAL),
     "published": _adapting(

@@ -5,8 +5,9 @@ from functools import partial
 
 import pandas as pd
 
-from benchmarks.cases import ADULT_AND_EYE, FRESH, GRIDS, INJECTED, REAL, UNSHIFTED
+from benchmarks.cases import ADULT_AND_EYE, FRESH, GRIDS, INJECTED, REAL, SET_ASIDE_VARIETY, SITES, UNSHIFTED
 from benchmarks.report import publication, tables
+from benchmarks.report.sites import TOLD
 from benchmarks.report.view import (
     FEW_SEEDS,
     NOT_MEASURED,
@@ -18,7 +19,7 @@ from benchmarks.report.view import (
     table,
     worst_case,
 )
-from benchmarks.suites import TIMED_COMMAND
+from benchmarks.suites import LIGHTGBM_PEERS, TIMED_COMMAND
 from dagan_core.settings import MethodSettings
 
 # What was measured, in words, and whether it meets the goal; None if nothing was.
@@ -109,9 +110,18 @@ def _default_seconds(view: View) -> Finding:
     return _worst_at_most({case: view.get("speed", case, "dagan", "seconds") for case in ADULT_AND_EYE}, 25, ".1f")
 
 
-def _fast_speed(view: View) -> Finding:
-    times = tables.fast_speedup(view)
-    return None if times.empty else (figure(times, ".1f"), times.mean() >= 2)
+def _speed(view: View, method: str, least: float) -> Finding:
+    times = tables.speedup(view, method)
+    return None if times.empty else (figure(times, ".1f"), times.mean() >= least)
+
+
+def _site_gap(view: View, told: str, limit: float) -> Finding:
+    return _at_most(view.site_gap("sites", SITES, *TOLD[told]), limit, ".2f")
+
+
+def _set_aside_gap(view: View) -> Finding:
+    measured = tables.losses(view, "confirm-variety", SET_ASIDE_VARIETY, "dagan")
+    return _at_most(view.gap_ratio("confirm-variety", SET_ASIDE_VARIETY, measured, LIGHTGBM_PEERS), 0.15)
 
 
 def _one_model(view: View) -> Finding:
@@ -146,6 +156,11 @@ GOALS: list[tuple[str, str, Callable[[View], Finding]]] = [
     ("Gap ratio, injected, against `reference.csv`", _GAP_WANTED, partial(_default_gap, against_reference=True)),
     ("The same against the peers run here", _GAP_WANTED, partial(_default_gap, against_reference=False)),
     ("Gap ratio, fresh shifts", "≤ 0.15", _fresh_gap),
+    ("Gap ratio, set-aside tables, against the LightGBM peers", "≤ 0.15", _set_aside_gap),
+    *(
+        (f"Site gap, development sites, {told}", f"≤ {limit:.2f}", partial(_site_gap, told=told, limit=limit))
+        for told, limit in {"no labels": 0.6, "base rate": 0.15, "100 labels": 0.15, "all labels": 0}.items()
+    ),
     *(
         (f"{words}, worst {kind} case", wanted, partial(_behind_peer, suite=suite, cases=cases, metric=metric))
         for kind, suite, cases in (("injected", "shift", INJECTED), ("fresh", "fresh", FRESH))
@@ -165,7 +180,8 @@ GOALS: list[tuple[str, str, Callable[[View], Finding]]] = [
     ("Mean error of the estimated AUC, injected", "≤ 0.025", _estimate_error),
     ("Trusted estimates whose interval misses the truth, real", "none", _misleading_estimates),
     ("Default effort, slowest Adult or EyeState case, seconds", "≤ 25", _default_seconds),
-    ("Fast effort, times the speed of miceforest", "≥ 2", _fast_speed),
+    ("Default effort, times the speed of miceforest", "≥ 2", partial(_speed, method="dagan", least=2)),
+    ("Fast effort, times the speed of miceforest", "≥ 5", partial(_speed, method="fast", least=5)),
     ("Fast effort, gap ratio", "≤ 0.35", partial(_reference_gap, suite="shift", method="fast", limit=0.35)),
     ("One model against seven, log-loss on the worst target", "≤ +2%", _one_model),
     ("Cases where F1 is above every published DAGAN figure", "all", _above_published),

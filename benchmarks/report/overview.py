@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks.cases import STORED_FLIGHTS
 from benchmarks.report.tables import estimate_error, estimates_of, losses, over_own_unadapted
 from benchmarks.report.view import NOT_MEASURED, View, figure, number, table, worst_case
-from benchmarks.suites import ALL_PEERS, SUITES
+from benchmarks.suites import LIGHTGBM_PEERS, SUITES
 
 _SHARED = [
     "over the best peer",
@@ -23,7 +23,7 @@ class Group:
     title: str
     suite: str
     cases: Sequence[str]
-    peers: Sequence[str] = ALL_PEERS
+    peers: Sequence[str] = LIGHTGBM_PEERS
 
 
 def overview(view: View, groups: Sequence[Group]) -> str:

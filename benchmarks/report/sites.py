@@ -6,6 +6,7 @@ import pandas as pd
 
 from benchmarks.adaptation import INFORMED
 from benchmarks.report.view import View, figure, table
+from benchmarks.suites import TIMED_SITES
 
 # A column's heading, then the place in the default method's record.
 TOLD: dict[str, tuple[str, ...]] = {"no labels": (), **{name: (name,) for name in INFORMED}}
@@ -36,3 +37,24 @@ def by_knowledge(view: View, suite: str, cases: Sequence[str]) -> str:
         worst = (figure(max(each, key=pd.Series.mean), "+.1%") for each in behind)
         rows.append([f"**worst site over {rival}**", *blank, *worst, ""])
     return table(["site", *columns], rows)
+
+
+def speed(view: View) -> str:
+    subjects = {
+        "fit": "`fit`, three sites",
+        "batch": "100,000 raw rows that name their sites",
+        "general batch": "the same by the general model",
+        "bagged batch": "the same by the bagged peer",
+        "one row": "one raw row",
+    }
+    rows = [
+        [
+            words,
+            *(
+                figure(view.get("site-speed", TIMED_SITES, "dagan", what, clock), ".3g")
+                for clock in ("seconds", "cpu_seconds")
+            ),
+        ]
+        for what, words in subjects.items()
+    ]
+    return table([f"`{TIMED_SITES}`", "seconds", "CPU seconds"], rows)

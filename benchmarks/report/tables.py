@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from benchmarks.cases import ADULT_AND_EYE, FRESH, GRIDS, INJECTED, RATES, REAL, UNSHIFTED
+from benchmarks.cases import FRESH, GRIDS, INJECTED, RATES, REAL, UNSHIFTED
 from benchmarks.report.view import View, figure, mean_of, reference, reference_gap_ratio, table
-from benchmarks.suites import ABLATED, ABLATIONS, OBJECTIVES, PEERS, SEARCHED, TIMED_COMMAND
+from benchmarks.suites import ABLATED, ABLATIONS, CRITICISED, OBJECTIVES, PEERS, SEARCHED, TIMED_COMMAND
 
 # A column's heading, then the method and the place in its record.
 Columns = dict[str, tuple[str, ...]]
@@ -90,12 +90,22 @@ def estimates(view: View) -> str:
 def parts(view: View) -> str:
     rows = []
     for case in ABLATED:
-        whole = view.get("shift", case, "dagan", "log_loss")
+        whole = view.get("parts", case, "dagan", "log_loss")
         changes = [figure(view.get("parts", case, name, "log_loss") / whole - 1, "+.1%") for name in ABLATIONS]
-        realism = _two_sample_auc(view, "parts", case, "no_adversarial"), _two_sample_auc(view, "shift", case, "dagan")
+        realism = _two_sample_auc(view, "parts", case, "no_adversarial"), _two_sample_auc(view, "parts", case, "dagan")
         rows.append([case, figure(whole), *changes, *map(figure, realism)])
     without = ["without the selection model", "without the adversarial phase", "without coupling"]
     return table(["case", "log-loss", *without, "two-sample AUC before that phase", "after it"], rows)
+
+
+def critics(view: View) -> str:
+    rows = []
+    for case in CRITICISED:
+        whole, *others = (
+            view.get("critics", case, name, "log_loss") for name in ("dagan", "no_population_critic", "no_adversarial")
+        )
+        rows.append([case, figure(whole), *(figure(each / whole - 1, "+.1%") for each in others)])
+    return table(["case", "log-loss", "without the critic of populations", "without the adversarial phase"], rows)
 
 
 def _two_sample_auc(view: View, suite: str, case: str, method: str) -> pd.Series:
@@ -123,10 +133,10 @@ def several(view: View) -> str:
     return table(["case", *(f"{name}, {which}" for which in ("worst target", "mean") for name in OBJECTIVES)], rows)
 
 
-def fast_speedup(view: View) -> pd.Series:
-    """The geometric mean of miceforest's time over that of effort `fast`."""
+def speedup(view: View, method: str) -> pd.Series:
+    """The geometric mean of miceforest's time over that of `method`."""
     ratios = (
-        view.baseline("speed", case, "miceforest", "seconds") / view.get("speed", case, "fast", "seconds")
+        view.baseline("speed", case, "miceforest", "seconds") / view.get("speed", case, method, "seconds")
         for case in INJECTED
     )
     return mean_of(ratio.map(np.log) for ratio in ratios).map(np.exp)
@@ -136,7 +146,7 @@ def speed(view: View) -> str:
     rows = []
     for case in INJECTED:
         fast, peer = (view.get("speed", case, method, "seconds") for method in ("fast", "miceforest"))
-        default = figure(view.get("speed", case, "dagan", "seconds"), ".1f") if case in ADULT_AND_EYE else ""
+        default = figure(view.get("speed", case, "dagan", "seconds"), ".1f")
         rows.append([case, default, figure(fast, ".1f"), figure(peer, ".1f"), figure(peer.mean() / fast, ".1f")])
     return table(["case", "default, s", "fast, s", "miceforest and LightGBM, s", "times faster"], rows)
 
@@ -144,7 +154,7 @@ def speed(view: View) -> str:
 def best_effort(view: View) -> str:
     rows = []
     for case in SEARCHED:
-        default, best = view.get("shift", case, "dagan", "log_loss"), view.get("best", case, "best", "log_loss")
+        default, best = view.get("best", case, "dagan", "log_loss"), view.get("best", case, "best", "log_loss")
         change, seconds = best / default.mean() - 1, view.get("best", case, "best", "seconds")
         rows.append([case, figure(default), figure(best), figure(change, "+.1%"), figure(seconds, ".0f")])
     return table(["case", "default", "`best`", "change", "seconds"], rows)

@@ -52,7 +52,7 @@ def test_only_lacking_and_on_request_stale_measurements_are_due(tmp_path, due):
 
 
 def test_a_digest_covers_the_engine_for_the_product_and_not_for_a_peer():
-    engine = {"dagan_core.estimator", "dagan_core.scoring.model", "dagan_core.tables.inference", "torch"}
+    engine = {"dagan_core.stages", "dagan_core.scoring.model", "dagan_core.tables.inference", "torch"}
     shared = {"benchmarks.cases", "benchmarks.scores", "dagan_core.synthetic.injection", "lightgbm"}
     assert set(code_versions(*SUITES["sites"].code)) >= engine | shared
     assert set(code_versions(*SUITES["sites"].peer_code["bagged"])) & (engine | shared) == shared
@@ -91,7 +91,7 @@ def test_the_quick_mode_takes_the_slow_peers_from_the_published_records(tmp_path
     stored, keys = quick.records(tmp_path), [key for key in quick.keys([0]) if key.case == "adult-mnar-50"]
     for key in keys:
         stored.add(key, record_of(key))
-    best = Records(RESULTS).values[Key("speed", "adult-mnar-50", "miceforest", 0)]["log_loss"]
+    best = Records(RESULTS).values[Key("shift", "adult-mnar-50", "miceforest", 0)]["log_loss"]
     assert f"| adult-mnar-50 | 0.500¹ | {0.5 / best - 1:+.1%}¹ |" in quick.report(stored, keys)
 
 

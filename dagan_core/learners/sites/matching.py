@@ -8,7 +8,7 @@ MOST_STEPS, TOLERANCE = 500, 1e-5
 
 
 def matching_bias(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """(classes,) the bias that gives (rows, classes) `logits` the mean probabilities `shares`, by proportional fitting."""
+    """(classes,) the bias that gives (rows, classes) `logits` the mean probabilities `shares`."""
     proba, factors = softmax(logits), np.ones(len(shares))
     for _ in range(MOST_STEPS):
         step = shares / (factors * (proba.T @ (1 / (proba @ factors))) / len(proba))
