@@ -70,7 +70,7 @@ class EffortBudget:
 # Tuned on the shift benchmark: the injected and real cases of docs/benchmarks.md.
 _FAST_DEFAULT_BEST: dict[str, tuple[Any, Any, Any]] = {
     "generator_rows": (6_000, 10_000, 20_000),
-    "masked_steps": (100, 250, 1_500),
+    "masked_steps": (100, 300, 1_500),
     "chains": (2, 4, 12),
     "sweeps": (30, 56, 150),
     "components": (48, 96, 128),

@@ -29,7 +29,6 @@ from dagan_core.scoring.model import Member, Model, WeightedMember
 from dagan_core.scoring.sklearn_member import SklearnMember
 from dagan_core.settings import BUDGETS, MethodSettings
 
-HEDGED_SHARE = 0.2  # of invented cells, beyond which unadapted members join the blend; tuned on the development cases
 Trials = list[tuple[dict[str, Any], float]]  # settings and loss, for effort `best`
 
 
@@ -157,10 +156,15 @@ def _weigh(
     groups = _without_source(_groups(source, augmented, labelled, settings), augmented)
     validation = ValidationRows(groups, source.task)
     rows = sum(int(table.parts.validation.sum()) for table in (source, *labelled))
-    # Members that learnt from real cells alone are a hedge against the generators' errors, where those can be large.
-    hedges = unadapted.members if max(each.invented_share for each in augmented) > HEDGED_SHARE else []
-    votes = blend(made.members + hedges, validation, rows)
-    share = sum(vote.weight for vote in votes if any(vote.member is hedge for hedge in hedges))
+    votes = blend(made.members, validation, rows)
+    ours, theirs = (
+        validation.row_losses(model.probabilities(validation.values)) @ validation.weights
+        for model in (Model(source.encoding, votes), unadapted)
+    )
+    # These rows are the generators' own, and so favour the adapted members. If they still lose, they get only half.
+    share = 0.5 if theirs < ours or not validation.enough else 0.0
+    if share:
+        votes = [replace(vote, weight=vote.weight / 2) for vote in (*votes, *unadapted.votes)]
     return Candidate(set_threshold(Model(source.encoding, votes), source, validation), share, made.trials)
 
 

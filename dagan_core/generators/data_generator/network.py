@@ -21,6 +21,10 @@ WIDTH, BATCH, LEARNING_RATE, WEIGHT_DECAY = 128, 256, 0.006, 0.1
 LEAST_MASK_RATE, MASK_RATE_RANGE, LABEL_MASK_RATE = 0.1, 0.3, 0.5  # each row of a batch draws its own rate for cells
 LABEL_WEIGHT = 3.0  # of the label's loss, in cells
 FIRST_SWEEPS, STEPS_PER_SWEEP, TILT_STEP = 3, 50, 0.7  # the first sweeps are over rows that are new to the network
+FIRST_GATE, GATE_SPEED = (
+    0.15,
+    3,
+)  # how much of its `class_odds` a column starts with, and how much faster that is learnt
 ROWS_AT_ONCE = 1_024  # a memory limit
 
 
@@ -49,13 +53,14 @@ class MaskedNetwork(nn.Module):
         self.slots = torch.where(read, read.cumsum(0), 0)
         inputs = 1 + int(read.sum()) + 2 * layout.width + classes + 1
         self.network = perceptron([inputs, WIDTH, WIDTH, int(has_missing.sum()) * (len(place) + 2) + classes], random)
+        self.gates = nn.Parameter(tokens.ranks.new_zeros(layout.width))
         self.register_buffer("class_odds", tokens.ranks.new_zeros(classes + 1, len(tokens.ranks)))
 
     def forward(self, cells: Tensor, labels: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
         """Log-probabilities of the tokens of each `hidden` cell, (cells, places), and of each row's class."""
-        width, places = self.padded.shape
+        (width, places), tokens = self.padded.shape, self.tokens(cells)
         one_hot = self.prior.new_zeros(len(cells), 1 + int(self.slots.max()))
-        one_hot.scatter_(1, self.slots[self.tokens(cells)] * ~hidden, 1.0)[:, 0] = 0
+        one_hot.scatter_(1, self.slots[tokens] * ~hidden, 1.0)[:, 0] = 0
         positions = self.layout.positions[torch.arange(width, device=cells.device), cells] * (self.ordered & ~hidden)
         outputs = self.network(torch.cat([one_hot, positions, hidden, F.one_hot(labels + 1, self.classes + 1)], 1))
         heads, by_class = outputs.tensor_split([-self.classes], 1)
@@ -64,7 +69,12 @@ class MaskedNetwork(nn.Module):
         # A Gaussian over an ordered column's tokens is learnt much faster than a free logit for each.
         precision = (log_precision - 1).clamp(max=6).exp() * self.ordered[columns, None]
         distances = (self.centres.index_select(0, columns) - centre).square() * precision
-        priors = (self.prior + self.class_odds[:, self.padded] * self.real).flatten(0, 1)
+        # By Bayes' rule, one table of odds says both what a label adds to a cell and what a cell adds to the label.
+        odds = self.class_odds * (FIRST_GATE + GATE_SPEED * self.gates)[self.tokens.owners]
+        by_class = by_class + F.embedding_bag(
+            tokens, odds[1:].T.contiguous(), mode="sum", per_sample_weights=(~hidden).float()
+        )
+        priors = (self.prior + odds[:, self.padded] * self.real).flatten(0, 1)
         prior = priors.index_select(0, (labels[rows] + 1) * width + columns)
         return (free - distances / 2 + prior).log_softmax(1), by_class.log_softmax(1)
 
@@ -75,19 +85,14 @@ class MaskedNetwork(nn.Module):
         completion = Completion(self, cells, torch.zeros_like(labels), labels, random, start)
         for _ in range(FIRST_SWEEPS if start is None else 0):
             completion.sweep()
-        proba = self.prior.new_zeros(len(cells), self.classes)
-        for _ in range(sweeps):
-            completion.sweep()
-            with torch.no_grad():
-                parts = zip(*(each.split(ROWS_AT_ONCE) for each in (completion.cells, labels)), strict=True)
-                proba += torch.cat([self(rows, known, torch.zeros_like(rows).bool())[1] for rows, known in parts]).exp()
-        return completion.cells, proba / sweeps
+        proba = torch.stack([completion.sweep() for _ in range(sweeps)]).mean(0)
+        return completion.cells, proba
 
     def start_from(self, cells: Tensor, labels: Tensor) -> None:
         """Count how each token goes with each class in the real cells of (rows, width) `cells`.
 
-        The network then has only to learn what the rest of the row adds. From random weights alone it would fill gaps
-        with little regard to the label, learn from those, and blur a relation that the real cells show sharply.
+        The network then learns one number a column, its gate: how much of that the rest of the row does not already
+        say. Learning each token's odds from random weights is so slow that it blurs what real cells show sharply.
         """
         cells, truth = cells[labels != UNLABELLED], F.one_hot(labels[labels != UNLABELLED], self.classes).float()
         numbers = (self.tokens(cells.clamp(min=0)) - self.tokens.starts).masked_fill(cells == MISSING, MISSING)
@@ -102,12 +107,12 @@ class MaskedNetwork(nn.Module):
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], layout: Layout, tokens: Tokens) -> Self:
         network = cls(layout, tokens, tensors.pop("gappy"), int(tensors.pop("classes")), torch.Generator())
-        network.load_state_dict({"class_odds": network.class_odds} | tensors)  # format 1 has none
+        network.load_state_dict(network.state_dict() | tensors)  # format 1 has no class odds or gates
         return network
 
 
 class Completion:
-    """A table whose gaps hold draws from a masked network."""
+    """A table whose gaps and unknown labels hold draws from a masked network."""
 
     def __init__(
         self,
@@ -121,7 +126,7 @@ class Completion:
         self.network, self.domains, self.random = network, domains, random
         self.missing, self.unlabelled = cells == MISSING, labels == UNLABELLED
         self.cells = network.layout.guess(cells, domains, random) if start is None else start.clone()
-        self.labels = labels
+        self.labels = labels.clone()
 
     def loss(self) -> Tensor:
         """One step of stochastic EM: hide some cells of a batch, score them, and redraw those really missing."""
@@ -129,21 +134,28 @@ class Completion:
         draws = uniform((BATCH, self.cells.shape[1]), self.random)
         mask_rates = LEAST_MASK_RATE + MASK_RATE_RANGE * uniform((BATCH, 1), self.random)
         hidden = (draws < mask_rates) & self.network.has_missing
-        label_hidden = (uniform((BATCH,), self.random) < LABEL_MASK_RATE) & ~self.unlabelled[rows]
+        label_hidden = uniform((BATCH,), self.random) < LABEL_MASK_RATE
+        scored, guessed = label_hidden & ~self.unlabelled[rows], label_hidden & self.unlabelled[rows]
         cells, labels = self.cells[rows], self.labels[rows]
         log_p, by_class = self.network(cells, labels.masked_fill(label_hidden, UNLABELLED), hidden)
         row, column = hidden.nonzero(as_tuple=True)
         lost, posterior = self.missing[rows[row], column], log_p + self.tilts(rows[row], column)
         seen = log_p.gather(1, (tokens(cells)[row, column] - tokens.starts[column])[:, None])[:, 0]
         fit = torch.where(lost, posterior.logsumexp(1), seen).sum()
-        fit = fit + LABEL_WEIGHT * by_class[label_hidden].gather(1, labels[label_hidden, None]).sum()
-        redrawn = lost & ~label_hidden[row]  # a draw that ignores a known label would blur its relation to the cell
+        fit = fit + LABEL_WEIGHT * by_class[scored].gather(1, labels[scored, None]).sum()
+        redrawn = lost & ~scored[row]  # a draw that ignores a known label would blur its relation to the cell
         self._redraw(rows[row[redrawn]], column[redrawn], posterior.detach()[redrawn])
+        self.labels[rows[guessed]] = choose(by_class.detach()[guessed].exp(), self.random)
         return -fit / BATCH
 
     @torch.no_grad()
-    def sweep(self) -> None:
-        """Redraw every gap, a third of each row's columns at a time."""
+    def sweep(self) -> Tensor:
+        """Redraw unknown labels, then gaps by a third of the columns. Returns those labels' (rows, classes) chances."""
+        proba = self.network.prior.new_zeros(len(self.cells), self.network.classes)
+        for rows in self.unlabelled.nonzero()[:, 0].split(ROWS_AT_ONCE):
+            nothing_hidden = torch.zeros_like(self.missing[rows])
+            proba[rows] = self.network(self.cells[rows], torch.full_like(rows, UNLABELLED), nothing_hidden)[1].exp()
+            self.labels[rows] = choose(proba[rows], self.random)
         third = uniform(self.cells.shape, self.random).argsort(1) % 3
         for turn in range(3):
             hidden = (third == turn) & self.missing
@@ -151,6 +163,7 @@ class Completion:
                 log_p, _ = self.network(self.cells[rows], self.labels[rows], hidden[rows])
                 row, column = hidden[rows].nonzero(as_tuple=True)
                 self._redraw(rows[row], column, log_p + self.tilts(rows[row], column))
+        return proba
 
     def adjust_tilts(self) -> None:
         layout, (row, column) = self.network.layout, self.missing.nonzero(as_tuple=True)
