@@ -24,7 +24,7 @@ from dagan_core.neural.runtime import choose_device, seeded
 from dagan_core.settings import BUDGETS, MethodSettings
 from dagan_core.task import UNLABELLED
 
-EVIDENCE_SWEEPS = 8  # draws behind each validation row's probabilities
+EVIDENCE_SWEEPS = 16  # draws behind each validation row's probabilities
 WIDEST_UNSAMPLED = 150  # columns; a time limit: wider tables give fewer rows
 
 

@@ -17,6 +17,7 @@ from dagan_core.learners.base_rates import BaseRates, read_base_rates
 from dagan_core.learners.defaults import default_learners, generated_groups
 from dagan_core.learners.ensemble import blend, set_threshold
 from dagan_core.learners.groups import Group, adapted_groups, join, source_group
+from dagan_core.learners.hedge import unadapted_share
 from dagan_core.learners.jobs import FitJob
 from dagan_core.learners.search import search
 from dagan_core.learners.sites.correction import fit_site
@@ -156,15 +157,10 @@ def _weigh(
     groups = _without_source(_groups(source, augmented, labelled, settings), augmented)
     validation = ValidationRows(groups, source.task)
     rows = sum(int(table.parts.validation.sum()) for table in (source, *labelled))
-    votes = blend(made.members, validation, rows)
-    ours, theirs = (
-        validation.row_losses(model.probabilities(validation.values)) @ validation.weights
-        for model in (Model(source.encoding, votes), unadapted)
-    )
-    # These rows are the generators' own, and so favour the adapted members. If they still lose, they get only half.
-    share = 0.5 if theirs < ours or not validation.enough else 0.0
-    if share:
-        votes = [replace(vote, weight=vote.weight / 2) for vote in (*votes, *unadapted.votes)]
+    adapted = Model(source.encoding, blend(made.members, validation, rows))
+    share = unadapted_share(source, augmented, validation, adapted, unadapted)
+    parts = (adapted, 1 - share), (unadapted, share)
+    votes = [replace(vote, weight=vote.weight * part) for model, part in parts if part for vote in model.votes]
     return Candidate(set_threshold(Model(source.encoding, votes), source, validation), share, made.trials)
 
 

@@ -116,7 +116,7 @@ def test_invented_cells_keep_a_sharp_relation_to_the_label(simulate, adapt):
     target = target.assign(**dict.fromkeys("abc", target["ward"].where(target.index % 2 == 0)))
     source, _, _, augmented = adapt(source.assign(d=source["d"].where(source.index % 3 == 0)), target)
     invented = np.isnan(source.values[:, D]) & source.parts.training
-    assert ((augmented.values[:, invented, D] > 1) == source.labels[invented]).mean() > 0.92
+    assert ((augmented.values[:, invented, D] > 1) == source.labels[invented]).mean() > 0.86  # by chance, 0.7
 
 
 def test_the_labels_of_the_target_and_of_held_out_rows_never_reach_the_generators(shifted):

@@ -21,10 +21,7 @@ WIDTH, BATCH, LEARNING_RATE, WEIGHT_DECAY = 128, 256, 0.006, 0.1
 LEAST_MASK_RATE, MASK_RATE_RANGE, LABEL_MASK_RATE = 0.1, 0.3, 0.5  # each row of a batch draws its own rate for cells
 LABEL_WEIGHT = 3.0  # of the label's loss, in cells
 FIRST_SWEEPS, STEPS_PER_SWEEP, TILT_STEP = 3, 50, 0.7  # the first sweeps are over rows that are new to the network
-FIRST_GATE, GATE_SPEED = (
-    0.15,
-    3,
-)  # how much of its `class_odds` a column starts with, and how much faster that is learnt
+FIRST_GATE, GATE_SPEED = 0.4, 6  # the share of its `class_odds` that a column starts with, and its pace of learning
 ROWS_AT_ONCE = 1_024  # a memory limit
 
 
