@@ -15,6 +15,7 @@ from benchmarks.cases import SET_ASIDE_SITES, SITES, Case, Problem
 from benchmarks.scores import Answer, Values, score
 from dagan_core import stages
 from dagan_core.data.datasets import Source, Target
+from dagan_core.data.inferred_source import infer_source
 from dagan_core.evaluation.comparison import evaluate
 from dagan_core.learners.base_rates import read_base_rates
 from dagan_core.learners.sites.correction import fit_site
@@ -22,7 +23,7 @@ from dagan_core.profile import population
 from dagan_core.scoring.model import Model
 from dagan_core.scoring.sites import SITE_COLUMN
 from dagan_core.settings import MethodSettings
-from dagan_core.tables import infer_schema
+from dagan_core.tables import TableSettings
 
 SEARCH_SECONDS = 60
 INFORMED = {"base rate": 0, "25 labels": 25, "100 labels": 100, "all labels": None}  # by the labels that each is given
@@ -93,7 +94,7 @@ def _informed(
 
 def prepare(problem: Problem) -> tuple[Source, dict[str, Target]]:
     table = pd.concat([problem.features, problem.labels], axis=1)
-    source = Source.prepare(table, infer_schema(table, label=table.columns[-1]))
+    source = infer_source(table, table.columns[-1], TableSettings())
     return source, {name: Target.prepare(source.encoding, rows) for name, rows in sorted(problem.targets.items())}
 
 

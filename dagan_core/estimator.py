@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dagan_core import stages
 from dagan_core.data.datasets import Source, Target
+from dagan_core.data.inferred_source import infer_source
 from dagan_core.evaluation.comparison import evaluate
 from dagan_core.learners.base_rates import BaseRates
 from dagan_core.scoring.errors import InputError
 from dagan_core.settings import Device, Effort, Method, MethodSettings, Objective, checked
-from dagan_core.tables.inference import infer_schema
 from dagan_core.tables.settings import TableSettings
 
 _DEFAULTS = MethodSettings()
@@ -87,7 +87,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         labels = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y, warn=True))
         check_consistent_length(frame, labels)
         frame = frame.assign(**{label: labels.array})
-        source = Source.prepare(frame, infer_schema(frame, label, table), groups)
+        source = infer_source(frame, label, table, groups)
         prepared = self._prepare(source, {} if targets is None else targets)
 
         made = stages.adapt(source, prepared, settings, self.estimator, base_rates)

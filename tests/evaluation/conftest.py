@@ -54,7 +54,9 @@ def _run(frame, sites, champion=None, *, batches=None, two_sample_auc=0.5, base_
     trees = LGBMClassifier(num_leaves=leaves, n_estimators=25, learning_rate=0.25, n_jobs=1, verbosity=-1)
     settings = MethodSettings(effort="fast")
     unadapted = stages.fit_unadapted(source, settings, trees)
-    made = stages.retrain(source, targets, {}, augmented, unadapted, settings, trees, base_rates=base_rates)
+    made = stages.retrain(
+        source, targets, dict.fromkeys(targets), augmented, unadapted, settings, trees, base_rates=base_rates
+    )
     history = champion and History.of(champion.provenance, source, lambda: frame)
     models = made.model, unadapted, champion and champion.model
     found = evaluate(source, targets, augmented, *models, seed, cross_fitted=made.cross_fitted, history=history)

@@ -7,11 +7,11 @@ import numpy as np
 from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import Source, Target
 from dagan_core.evaluation.metrics import row_losses
+from dagan_core.fitting.class_shares import share_factors
 from dagan_core.learners.base_rates import complete_shares
 from dagan_core.learners.ensemble import set_own_threshold
 from dagan_core.learners.inputs import fit_inputs
 from dagan_core.learners.sites.linear import Prior, fit_linear
-from dagan_core.learners.sites.matching import matching_bias
 from dagan_core.learners.sites.residual_trees import MANY_LABELS, fit_residual_trees
 from dagan_core.learners.sites.selective_labels import chosen_by_class
 from dagan_core.profile.population import compare_populations
@@ -133,11 +133,11 @@ def _meet_base_rate(correction: Correction, site: SiteEvidence, base_rate: np.nd
     """The correction, with the bias that gives the site's rows those mean probabilities."""
     if base_rate is None:
         return correction
-    logits = correction.logits(_sample(site.values), _sample(site.probabilities))
-    shares = complete_shares(base_rate, softmax(logits).mean(0))
+    proba = correction(_sample(site.values), _sample(site.probabilities))
+    shares = complete_shares(base_rate, proba.mean(0))
     # A class that a site has not met yet is not impossible there.
     shares = np.where(shares > 0, shares, 0.5 / (len(site.values) + len(shares)))
-    return replace(correction, bias=(correction.bias + matching_bias(logits, shares / shares.sum())).tolist())
+    return replace(correction, bias=(correction.bias + np.log(share_factors(proba, shares / shares.sum()))).tolist())
 
 
 def _sample(rows: np.ndarray) -> np.ndarray:

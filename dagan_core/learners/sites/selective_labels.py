@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.special import xlogy
 
-from dagan_core.learners.sites.matching import matching_bias
-from dagan_core.scoring.network import softmax
+from dagan_core.fitting.class_shares import with_shares
 from dagan_core.task import UNLABELLED
 
 # Beyond the base rates of the development sites, the furthest of which is 2.3 from what its model expects.
@@ -28,7 +27,6 @@ def chosen_by_class(labels: np.ndarray, probabilities: np.ndarray) -> bool:
     if not labelled.all():
         at_random = labelled.mean()
         by_class = (probabilities @ (at_random * shares / expected).clip(max=1)).clip(1e-6, 1 - 1e-6)
-        logits = np.log(np.c_[by_class, 1 - by_class])
-        by_class = softmax(logits + matching_bias(logits, np.array([at_random, 1 - at_random])))[:, 0]
+        by_class = with_shares(np.c_[by_class, 1 - by_class], np.array([at_random, 1 - at_random]))[:, 0]
         suspicion += (xlogy(labelled, by_class / at_random) + xlogy(~labelled, (1 - by_class) / (1 - at_random))).sum()
     return bool(suspicion > 0)
