@@ -40,7 +40,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable ".[dev,dask,postgres,s3]"
+	$(INSTALL) --editable ".[dev,dask,delta,postgres,s3]"
 	touch .venv/installed $@
 
 # The top-level folders are imported as dagan.*, which static tools can only follow through links.

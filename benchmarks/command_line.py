@@ -57,7 +57,7 @@ def run_arguments(case: str, seed: int, home: Path) -> list[str]:
 
 def timed_dagan(*arguments: str | Path) -> Values:
     """Run the command on its own embedded servers, never on any that the environment names."""
-    environment = {name: value for name, value in os.environ.items() if name not in SERVERS}
+    environment = {name: value for name, value in os.environ.items() if name not in SERVERS} | {"PREFECT_API_URL": ""}
     peak, start = 0, time.perf_counter()
     with TemporaryFile("w+", encoding="utf-8") as log:
         process = subprocess.Popen([DAGAN, *arguments], stdout=log, stderr=log, env=environment)

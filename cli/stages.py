@@ -100,6 +100,7 @@ def profile(workspace: "Workspace", settings: "RunSettings", as_json: Json = Fal
         ]
         title = f"{name}: the missing rate changed in {len(shift.changed)} of {len(shift.columns)} columns"
         show_table(["Column", "Source", "Target", "Points", "Evidence, not proof"], rows, title)
+        say(shift.finding)
         if len(shift.columns) > _MOST_COLUMNS:
             say(f"--json shows the other {len(shift.columns) - _MOST_COLUMNS} columns.")
         for block in shift.target_blocks:

@@ -86,6 +86,7 @@ def test_the_tutorial_ends_with_predictions_and_two_versions(tmp_path):
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(("PREFECT", "MLFLOW", "DAGAN"))
     }
+    environment["PREFECT_API_URL"] = ""  # sets aside any Prefect profile
     environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), environment["PATH"]])
 
     def run(*command):

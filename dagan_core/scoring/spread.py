@@ -111,10 +111,8 @@ class Spread:
         if len(rest) < FEWEST_PEOPLE or count < _PILE_SHARE * counts.sum():
             return None
         expected = max(np.delete(rivals, top).max(), self.peak * counts.sum())
-        if (
-            count
-            < (_PILE_RATIO if value or (self.zero and bounds[0] == 0) else _ZERO_PILE_RATIO) * expected + FEWEST_PEOPLE
-        ):
+        ratio = _PILE_RATIO if value or (self.zero and bounds[0] == 0) else _ZERO_PILE_RATIO
+        if count < ratio * expected + FEWEST_PEOPLE:
             return None
         distance = np.abs(rest - value).min()
         stands_apart = distance > 0.15 * span_of(*bounds) and not bounds[0] <= value <= bounds[1]

@@ -1,5 +1,6 @@
 """Trained gradient-boosted trees."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self
@@ -48,7 +49,8 @@ class Trees:
 
     def logits(self, values: np.ndarray) -> np.ndarray:
         """(rows, classes)."""
-        threads = 0 if len(values) >= ROWS_WORTH_THREADS else 1
+        # On macOS, torch and LightGBM each load a copy of libomp, and a second thread can crash the process.
+        threads = 0 if len(values) >= ROWS_WORTH_THREADS and sys.platform != "darwin" else 1
         scores = self.booster.predict(code_gaps(values, self.gap_codes), raw_score=True, num_threads=threads)
         return as_logits(np.asarray(scores)) + self.bias
 

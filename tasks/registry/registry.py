@@ -133,6 +133,7 @@ class Registry:
         logged = self.client.create_logged_model(experiment, name=kind, source_run_id=run_id)
         self.client.log_model_artifacts(logged.model_id, str(model_folder))
         self.client.finalize_logged_model(logged.model_id, "READY")
+        self.home.protect()  # so that a group that shares the home can read the files before any alias leads to them
         self.client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
         created = self.client.create_model_version(
             self.name,

@@ -12,7 +12,7 @@ from prefect.utilities.urls import url_for
 from dagan.tasks.registry.client import connect, is_server, reaching_mlflow, tracking_uri, without_password
 from dagan.tasks.runtime.events import show_link
 from dagan.tasks.runtime.home import Home, slug
-from dagan.tasks.runtime.serving import Serving
+from dagan.tasks.runtime.serving import Serving, is_same_server
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -95,7 +95,10 @@ def _experiment(client: "MlflowClient", home: Home, model: str) -> str:
     with home.lock("mlflow"):
         experiment = client.get_experiment_by_name(name)
         if experiment is None:
-            location = None if is_server(tracking_uri(home)) else (home.folder("mlartifacts") / slug(model)).as_uri()
+            uri = tracking_uri(home)
+            # Later runs may open the database of `serve` directly, and could then not reach what its server keeps.
+            elsewhere = is_server(uri) and not is_same_server(uri, Serving.current(home).mlflow_url)
+            location = None if elsewhere else (home.folder("mlartifacts") / slug(model)).as_uri()
             # The tag makes MLflow's UI open it as model training rather than as tracing.
             return str(client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"}))
     if experiment.lifecycle_stage == "deleted":
