@@ -40,7 +40,7 @@ def test_a_number_that_is_left_missing_counts_as_the_mean():
 
 
 @pytest.mark.slow
-def test_twenty_draws_cover_a_mean_and_a_coefficient():
+def test_twenty_draws_of_an_outcome_cover_its_mean_and_a_coefficient():
     imputer = Imputer(models=["mixture"], effort="fast")
-    trials = pd.DataFrame([coverage.trial(coverage.CASES[1], seed, imputer) for seed in range(40)])
+    trials = pd.DataFrame([coverage.trial("outcome missing", seed, imputer) for seed in range(40)])
     assert trials[["mean", "slope"]].mean().min() >= 0.9
