@@ -87,8 +87,8 @@ def _draw_tilts(ensemble: Ensemble, sample: Inputs, column: int, draws: int, ran
     """(draws, terms, classes or 1) how each draw's model differs from the fitted one.
 
     The models come from a finite sample, and draws that all shared their error would make intervals too narrow.
-    Refitting for each draw would take too long. So a draw adds a multiple of the error that a regression on as many people
-    would have (Rubin, 1987): in standard deviations of a number, or in a class's log odds.
+    Refitting for each draw would take too long. So a draw adds a multiple of the error that a regression
+    on as many people would have (Rubin, 1987): in standard deviations of a number, or in a class's log odds.
     """
     layout, observed = ensemble.layout, np.flatnonzero(sample.observed[:, column])
     like_training = sample.take(observed) if len(observed) >= FEWEST_ROWS else sample
