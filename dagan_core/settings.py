@@ -47,6 +47,10 @@ class MethodSettings(BaseModel):
     coupling: bool = Field(True, description="When re-masking, keep the source's real cells where the rates allow.")
     data_generator: Literal["lstm", "mlp"] = Field("lstm", description="The data generator of the method `paper`.")
 
+    def for_each_model(self, sites: int) -> "MethodSettings":
+        """The settings for one site's model or the general one, among which several sites divide the time limit."""
+        return self.model_copy(update={"time_limit": self.time_limit / (sites + 1)}) if sites > 1 else self
+
 
 @dataclass(frozen=True)
 class EffortBudget:

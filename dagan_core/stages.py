@@ -80,10 +80,12 @@ def adapt(
     assert source.schema.label is not None
     read_base_rates(base_rates, source.schema.label, targets)  # refuses a bad one before any training
 
+    each = settings.for_each_model(len(targets))
+
     def for_target(name: str) -> tuple[AnyGenerators, Augmented, Adapted]:
         generators = train_generators(source, targets[name], settings)
         augmented = augment(generators, source, targets[name], settings)
-        return generators, augmented, fit_adapted(source, [generators], [augmented], settings, estimator)
+        return generators, augmented, fit_adapted(source, [generators], [augmented], each, estimator)
 
     with ThreadPoolExecutor(available_cores() + 1) as pool:
         fitting = pool.submit(fit_unadapted, source, settings, estimator)

@@ -51,11 +51,9 @@ def retrain_models(
     base_rates: "BaseRates | None" = None,
 ) -> Models:
     """Wait for the earlier stages, and fit the candidate."""
-    estimator = data.workspace.config.estimator
+    estimator, each = data.workspace.config.estimator, settings.for_each_model(len(augmented))
     sites = {
-        name: retrain_for_site.submit(
-            data.workspace, data.source, generators[name], rows, settings, estimator, about=name
-        )
+        name: retrain_for_site.submit(data.workspace, data.source, generators[name], rows, each, estimator, about=name)
         for name, rows in augmented.items()
     }
     inputs = data.source, data.targets, finished(generators), finished(augmented), unadapted.result(), finished(sites)

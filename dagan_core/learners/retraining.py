@@ -118,7 +118,9 @@ def retrain(
 
     def adapt_to(sites: list[str], made: Adapted | None = None, labelled: Sequence[Target] = ()) -> Candidate:
         pairs, rows = [generators[name] for name in sites], [augmented[name] for name in sites]
-        made = made or fit_adapted(source, pairs, rows, settings, estimator, progress, labelled)
+        made = made or fit_adapted(
+            source, pairs, rows, settings.for_each_model(len(names)), estimator, progress, labelled
+        )
         if not made.members:
             return Candidate(unadapted, 1.0)
         if settings.method == "paper" and estimator is None:

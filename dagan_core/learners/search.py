@@ -3,6 +3,7 @@
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import count
+from threading import Lock
 
 import numpy as np
 
@@ -18,10 +19,12 @@ from dagan_core.neural.runtime import run_torch
 from dagan_core.scoring.model import Member
 from dagan_core.settings import MethodSettings
 
+# A search takes every core, so the clock of another must not start until it is done.
+_searching = Lock()
+
 
 def search(source: Source, jobs: list[FitJob], settings: MethodSettings) -> RandomSearch[Member]:
     """Vary the jobs in turn, and keep the best of each. A trial that the time limit cuts short is dropped."""
-    found = RandomSearch[Member](Deadline.within(settings.time_limit))
 
     def attempt(number: int) -> None:
         found.deadline.check()
@@ -32,7 +35,9 @@ def search(source: Source, jobs: list[FitJob], settings: MethodSettings) -> Rand
         tried = {name: value for name, value in asdict(learner).items() if name != "device"}
         found.record(slot, Trial(type(learner).__name__.lower(), tried, loss), member)
 
-    run_torch([partial(found.run, attempt, count())] * available_cores())
+    with _searching:
+        found = RandomSearch[Member](Deadline.within(settings.time_limit))
+        run_torch([partial(found.run, attempt, count())] * available_cores())
     return found
 
 

@@ -57,7 +57,7 @@ def test_effort_best_reports_its_trials_and_drops_those_past_the_time_limit(site
     # Each look at the clock takes a second, whatever the machine.
     monkeypatch.setattr(deadline, "time", SimpleNamespace(monotonic=count().__next__))
     retrain, losses, before = sites
-    candidate = retrain(effort="best", time_limit=150)
+    candidate = retrain(effort="best", time_limit=450)
     assert len({str(settings) for settings, _ in candidate.trials}) == len(candidate.trials) > 0
     assert losses(candidate.model)[0] < before[0]
     assert retrain(effort="best", time_limit=1e-6).trials == []

@@ -78,6 +78,7 @@ def record_home(folder, target):
 
 def record(folder):
     labelled, unlabelled = simulate(0, level=0.3, ward=0.4), simulate(1, dose=0.5, ward=0.1).drop(columns="outcome")
+    unlabelled["dagan_target"] = np.where(unlabelled.index % 2, "site", None)
     labelled.to_csv(folder / "source.csv", index=False)
     unlabelled.to_csv(folder / "target.csv", index=False)
     for name, columns, settings in [
@@ -88,7 +89,9 @@ def record(folder):
         record_adaptation(folder / name, labelled[columns], unlabelled, settings)
 
     source, targets, generators, augmented = record_adaptation(folder / "every-kind", labelled, unlabelled, FAST)
-    model = stages.retrain(source, targets, generators, augmented, stages.fit_unadapted(source, FAST), FAST).model
+    told = {"site": Target.prepare(source.encoding, unlabelled.assign(outcome=simulate(1).outcome))}
+    unadapted, base_rates = stages.fit_unadapted(source, FAST), {"site": {"ill": 0.4}}
+    model = stages.retrain(source, told, generators, augmented, unadapted, FAST, base_rates=base_rates).model
     with packaged_classifier(model, [], None) as packaged:
         shutil.copytree(packaged, folder / "version", ignore=shutil.ignore_patterns("__pycache__"))
     model.predict_frame(unlabelled).to_csv(folder / "predictions.csv", index=False)
