@@ -34,7 +34,10 @@ def measure(load: Callable[[str, int], Case], name: str, method: str, seed: int)
     pose, classifier = ORACLES.get(method, (Case.problem, method))
     problem, start, cpu = pose(case), time.perf_counter(), time.process_time()
     answer = METHODS[classifier](problem, seed)
-    values = {"seconds": round(time.perf_counter() - start, 2), "cpu_seconds": round(time.process_time() - cpu, 2)}
+    values: Values = {
+        "seconds": round(time.perf_counter() - start, 2),
+        "cpu_seconds": round(time.process_time() - cpu, 2),
+    }
     if answer.informed and method == "dagan" and name in SITES + SET_ASIDE_SITES:
         values |= {told: score(each, case.truth) for told, each in answer.informed(case.withheld).items()}
     return values | score(answer, case.truth)

@@ -158,7 +158,7 @@ def _weigh(
     """The members as one model, weighed on the rows that stand for the targets."""
     groups = _without_source(_groups(source, augmented, labelled, settings), augmented)
     validation = ValidationRows(groups, source.task)
-    rows = sum(int(table.parts.validation.sum()) for table in (source, *labelled))
+    rows = int(source.parts.validation.sum()) + sum(len(group.validation) for group in groups[len(augmented) :])
     adapted = Model(source.encoding, blend(made.members, validation, rows))
     share = unadapted_share(source, augmented, validation, adapted, unadapted)
     parts = (adapted, 1 - share), (unadapted, share)
