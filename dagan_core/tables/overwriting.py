@@ -45,6 +45,14 @@ def beside_the_table(file: str, settings: TableSettings) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def sheet_name(file: str) -> str | None:
+    """That of the table in an existing workbook. Other programs may look for the table by it."""
+    with suppress(InputError, OSError, CalamineError), open_bytes(file) as stream:
+        workbook = open_workbook(stream)
+        return next((name for name in workbook.sheet_names if workbook.get_sheet_by_name(name).height), None)
+    return None
+
+
 def _search_text(stream: IO[bytes], settings: TableSettings, found: list[str]) -> None:
     head = stream.read(2 * _END_BYTES)
     marked = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

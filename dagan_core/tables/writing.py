@@ -22,7 +22,7 @@ from dagan_core.tables.arrow_types import as_arrow_text, in_common_types
 from dagan_core.tables.atomic import replacing
 from dagan_core.tables.files import Location, prefix_errors, require_bucket, resolve
 from dagan_core.tables.formats import GZIP_SUFFIXES, suffix_of
-from dagan_core.tables.overwriting import beside_the_table
+from dagan_core.tables.overwriting import beside_the_table, sheet_name
 from dagan_core.tables.passwords import hide_password
 from dagan_core.tables.settings import TableSettings
 from dagan_core.tables.xlsx import write_xlsx
@@ -64,7 +64,7 @@ def write_table(rows: pd.DataFrame | Iterable[pd.DataFrame], location: Location)
         if suffix in (".csv", ".tsv"):
             _write_delimited(chunks, stream, "," if suffix == ".csv" else "\t")
         elif suffix == ".xlsx":
-            write_xlsx(chunks, stream, hide_password(os.fspath(location)))
+            write_xlsx(chunks, stream, hide_password(os.fspath(location)), sheet_name(os.fspath(location)) or "table")
         else:
             with in_common_types(chunks) as (schema, tables):
                 if suffix in (".jsonl", ".ndjson", ".json"):

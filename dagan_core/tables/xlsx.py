@@ -24,14 +24,14 @@ _ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})|^\
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
-def write_xlsx(chunks: Iterable[pd.DataFrame], stream: IO[bytes], name: str) -> None:
-    """Write one sheet, row by row. `name` is the file's, for messages."""
+def write_xlsx(chunks: Iterable[pd.DataFrame], stream: IO[bytes], name: str, title: str) -> None:
+    """Write one sheet called `title`, row by row. `name` is the file's, for messages."""
     # Imported here because it takes a quarter of a second, which other formats need not pay.
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
     workbook = Workbook(write_only=True)
-    sheet = workbook.create_sheet("table")
+    sheet = workbook.create_sheet(title)
 
     def as_cell(value: Any) -> Any:
         if isinstance(value, str):

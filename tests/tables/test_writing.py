@@ -112,3 +112,10 @@ def test_a_file_is_not_whole_while_its_writer_pauses(table, tmp_path):
         assert not is_whole(tmp_path / "in.csv", quiet_seconds=0, patience_seconds=0)
     with (tmp_path / "in.csv").open():
         assert is_whole(tmp_path / "in.csv", quiet_seconds=0)
+
+
+def test_a_workbook_written_over_keeps_its_sheets_name(tmp_path):
+    table = pd.DataFrame({"age": [31, 45], "ward": ["a", "b"]})
+    table.to_excel(tmp_path / "book.xlsx", sheet_name="Patients", index=False)
+    write_table(table.assign(age=[32, 46]), tmp_path / "book.xlsx")
+    assert pd.read_excel(tmp_path / "book.xlsx", sheet_name="Patients")["age"].tolist() == [32, 46]
