@@ -10,7 +10,7 @@ from dagan.tasks.cache.store import Entry
 from dagan.tasks.config.estimator import EstimatorSettings
 from dagan.tasks.config.settings import RunSettings
 from dagan.tasks.evaluate import Comparison
-from dagan.tasks.registry.packaging import packaged_classifier
+from dagan.tasks.registry.packaging import STORED_MODEL, packaged_classifier
 from dagan.tasks.registry.promotion import hold_for_approval, set_champion
 from dagan.tasks.registry.registry import Registry, Version
 from dagan.tasks.registry.tracking import TrackedRun
@@ -57,7 +57,7 @@ def register(
     tags = {"outcome": verdict.outcome, "reason": verdict.reason, "compared_with": compared_with}
     if known is None:
         with progress.step("Register"):
-            version = _add(registry, run, candidate, settings, estimator, list(scores.targets), tags)
+            version = _add(registry, run, candidate, settings, estimator, comparison, tags)
     else:
         version = known
         # A former champion keeps the record of its promotion, unless it is promoted anew.
@@ -86,18 +86,19 @@ def _add(
     candidate: Entry,
     settings: RunSettings,
     estimator: EstimatorSettings | None,
-    targets: list[str],
+    comparison: Comparison,
     tags: dict[str, str | int | None],
 ) -> Version:
     from dagan_core.scoring.model import Model
 
-    model = candidate.load(Model.load)
+    model, targets = candidate.load(Model.load), list(comparison.scores.targets)
     description = escape_markdown(
         f"Predicts {settings.label}, adapted to {', '.join(targets)}. "
         f"Takes raw rows, gaps and all, with the columns {', '.join(model.schema.names)}."
     )
     requirements, own_code = (estimator.requirements, estimator.own_code()) if estimator else ([], None)
     with packaged_classifier(model, requirements, own_code) as folder:
+        comparison.provenance.save(folder / STORED_MODEL)
         return registry.add(
             folder,
             run.id,

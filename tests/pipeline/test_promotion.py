@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from dagan.flows.champion import promote, roll_back, score_batch
+from dagan.tasks.registry.loading import RegisteredVersion
 from dagan.tasks.status import status_of
 from dagan_core.scoring.errors import InputError
 
@@ -89,6 +90,23 @@ def test_a_users_champion_that_cannot_be_fitted_again_waits_for_a_person(
     result = retrain(files.settings(registry.name))
     assert (result.outcome, registry.get_alias("champion"), registry.get_alias("challenger")) == ("held", 1, 2)
     assert "may have been trained on" in result.reason
+
+
+def test_the_champions_holdout_is_handed_down_and_a_cut_source_is_held(retrain, files, first_run, registry, tmp_path):
+    def rule(version):
+        return RegisteredVersion.of(registry, version).provenance().rule
+
+    retrain(files.settings(registry.name))
+    pd.read_csv(files["source"]).sort_values(files.label)[:240].to_csv(tmp_path / "cut.csv", index=False)
+    settings = files.settings(registry.name, source=str(tmp_path / "cut.csv"), table={"ignore": ["bmi"]})
+    result = retrain(settings)
+    assert (result.outcome, registry.get_alias("champion"), registry.get_alias("challenger")) == ("held", 1, 2)
+    assert "cut short" in result.reason
+    assert [column["name"] for column in rule(2)["columns"]] == [column["name"] for column in rule(1)["columns"]]
+
+    promote(registry.name)
+    again = retrain(settings)
+    assert (again.version, again.repeated, again.trained) == (2, True, [])
 
 
 def test_approval_leaves_a_challenger_for_a_person(
