@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
+# Two workers fill two cores, and a library's threads would spend their time waiting for each other.
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup
 PACKAGES := cli deployments expectations flows tasks
 
 .PHONY: install demo test test-slow test-oldest test-newest lint types benchmark

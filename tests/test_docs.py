@@ -36,6 +36,7 @@ GIVES = {
     "inputs.md": lambda ran: [column.kind for column in ran.schema.columns] == ["number", "category"],
     "paper.md": lambda ran: ran.model.score(ran.X, ran.y) > 0.65,
     "python.md": lambda ran: all(0.7 < target.estimated_auc < 1 for target in ran.model.evaluation_.targets.values()),
+    "sites.md": lambda ran: list(ran.model.model_.sites) == [ran.site] and abs(ran.risks.mean() - 0.08) < 0.005,
     "validation.md": lambda ran: ran.checked.verdict.accepted and len(ran.checked.rows) == 300,
 }
 
@@ -57,6 +58,7 @@ def test_links_lead_to_a_file_and_a_heading(name):
         assert not anchor or anchor in anchors(linked)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LIBRARY_PAGES)
 def test_python_examples_give_what_they_should(name, tmp_path, monkeypatch):
     random = np.random.default_rng(0)

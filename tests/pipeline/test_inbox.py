@@ -54,6 +54,7 @@ def inbox(home, files, first_run, name, tmp_path, hospitals):
     return inbox
 
 
+@pytest.mark.slow
 def test_the_life_of_an_inbox_with_four_sites(home, inbox, registry, hospitals, events, eventually):
     later = simulate_hospitals(400, seed=1).targets
     inbox.drop("walk-in/1.csv", hospitals.targets["walk_in_clinic"])
@@ -168,6 +169,7 @@ def test_a_file_at_the_top_of_the_inbox_is_named(home, inbox, hospitals, events,
     assert eventually(lambda: events("batch.rejected"))[0]["file"] == rejected.file
 
 
+@pytest.mark.slow
 def test_what_led_to_a_withdrawn_version_stays_out_until_a_person_accepts_it(home, inbox, registry, hospitals):
     def left_out():
         return [Path(batch.file).name for batch in status_of(home, inbox.name).rejected]

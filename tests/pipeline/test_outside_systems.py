@@ -68,6 +68,7 @@ def replaced(home, tmp_path):
     return registry
 
 
+@pytest.mark.slow
 def test_a_rollback_with_no_server_prints_only_its_result(dagan, replaced, bare_environment):
     done = dagan("rollback", "--name", "built-in", "--home", replaced.home.root, env=bare_environment)
     assert (done.returncode, done.stderr, replaced.get_alias("champion")) == (0, "", 1)
@@ -81,6 +82,7 @@ def test_a_rollback_goes_ahead_when_prefect_is_down(command, replaced):
     assert "no automation will hear" in warning
 
 
+@pytest.mark.slow
 def test_the_server_and_the_password_of_prefects_active_profile_are_used(
     dagan, home, replaced, bare_environment, prefect_api, eventually, tmp_path
 ):

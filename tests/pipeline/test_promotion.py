@@ -151,6 +151,7 @@ def test_a_batch_can_be_scored_by_a_users_own_champion(files, registry, users_ch
     assert pd.read_csv(tmp_path / "out.csv")["proba_yes"].to_numpy() == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_users_estimator_is_retrained_and_travels_with_its_code(
     home, retrain, files, first_run, registry, config, tmp_path, monkeypatch
 ):

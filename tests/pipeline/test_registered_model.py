@@ -47,6 +47,7 @@ def consumer_environment(home):
     return os.environ | {"MLFLOW_TRACKING_URI": f"sqlite:///{home.root / 'mlflow.db'}", "PATH": path}
 
 
+@pytest.mark.slow
 def test_the_champion_loads_without_torch_or_dagan(served, rows, files, consumer_environment, tmp_path):
     answer = subprocess.check_output(
         [sys.executable, "-c", CONSUMER, files["test"]], env=consumer_environment, cwd=tmp_path

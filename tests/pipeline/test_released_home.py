@@ -44,6 +44,7 @@ def test_its_imputer_fills_the_same(home, released):
         assert filled["ecg"].tolist() == expected["ecg"].tolist()
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_in_it_and_stores_its_version_there(command, released, files, tmp_path):
     (released / "inbox" / "walk-in").mkdir()
     shutil.copy(files["walk_in_clinic"], released / "inbox" / "walk-in")

@@ -88,6 +88,7 @@ def test_the_same_rows_in_another_file_and_format_train_nothing(
     assert computed(again) == {"Validate: rural/a.tsv", "Write the report"}
 
 
+@pytest.mark.slow
 def test_a_change_reruns_what_depends_on_it_and_no_more(retrain, files, first_run, name, hospitals, tmp_path, computed):
     retrain(files.settings(name))
     hospitals.targets["walk_in_clinic"].head(301).to_csv(tmp_path / "new.csv", index=False)
@@ -107,6 +108,7 @@ def test_a_change_reruns_what_depends_on_it_and_no_more(retrain, files, first_ru
     assert computed(reweighted) == {"Retrain", "Evaluate", "Write the report"}
 
 
+@pytest.mark.slow
 def test_labels_for_the_same_rows_reach_the_classifier_but_not_the_generators(
     retrain, files, name, hospitals, tmp_path
 ):

@@ -19,6 +19,7 @@ def always_better(monkeypatch):
     monkeypatch.setattr("dagan.tasks.register.decide", lambda *_: Decision(promoted=True, outcome="better", reason=""))
 
 
+@pytest.mark.slow
 def test_a_site_leaves_the_model_only_when_it_is_retired(
     home, command, retrain, files, first_run, registry, tmp_path, always_better
 ):
@@ -40,6 +41,7 @@ def test_a_site_leaves_the_model_only_when_it_is_retired(
     assert (list((retired := retrain(others)).targets), retired.version, retired.promoted) == (["twin"], 3, True)
 
 
+@pytest.mark.slow
 def test_a_version_with_the_rows_of_a_withdrawn_one_is_held(
     retrain, files, first_run, registry, hospitals, tmp_path, always_better
 ):
@@ -71,6 +73,7 @@ def test_a_label_typed_another_way_names_the_same_model(home, retrain, files, fi
     assert (again.name, again.version, again.repeated) == (first.name, 1, True)
 
 
+@pytest.mark.slow
 def test_late_labels_and_a_base_rate_reach_their_sites_model(command, files, hospitals, name, tmp_path):
     def with_ids(table, start):
         return table.assign(visit=[f"V{start + number}" for number in range(len(table))])
