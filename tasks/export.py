@@ -7,10 +7,9 @@ import pandas as pd
 from dagan.tasks.cache.store import Entry
 from dagan_core.data.augmented import Augmented
 from dagan_core.data.datasets import Source
+from dagan_core.scoring.sites import SITE_COLUMN
 from dagan_core.tables.spelling import spell
 from dagan_core.tables.writing import write_table
-
-TARGET_COLUMN = "dagan_target"
 
 
 def export_augmented(source: Entry, augmented: dict[str, Entry], out: Path) -> tuple[int, dict[str, float]]:
@@ -26,7 +25,7 @@ def export_augmented(source: Entry, augmented: dict[str, Entry], out: Path) -> t
                 frame[column.name] = (
                     frame[column.name].round().astype("boolean" if column.kind == "boolean" else "Int64")
                 )
-        frames.append(frame.assign(**{TARGET_COLUMN: name}) if len(augmented) > 1 else frame)
+        frames.append(frame.assign(**{SITE_COLUMN: name}) if len(augmented) > 1 else frame)
         scores[name] = copies.two_sample_auc
     write_table(pd.concat(frames, ignore_index=True), out)
     return sum(map(len, frames)), scores

@@ -13,6 +13,7 @@ from dagan_core.scoring.parsing.headers import find_column, refuse_duplicates
 from dagan_core.scoring.parsing.keys import number_keys, read_keys
 from dagan_core.scoring.parsing.numerals import NumberStyle, cast_plain, is_limit
 from dagan_core.scoring.schema import Column, Kind, Schema
+from dagan_core.scoring.sites import SITE_COLUMN
 from dagan_core.tables.category_columns import category_column, without_na_markers, without_rare_levels
 from dagan_core.tables.date_columns import date_column, digit_date_column
 from dagan_core.tables.identifiers import is_counter, is_unique_code
@@ -41,6 +42,7 @@ def infer_schema(frame: pd.DataFrame, label: str | None = None, settings: TableS
     cells = {name: frame.iloc[:, position] for position, name in enumerate(header)}
     label = None if label is None else find_column(label, header, "label column")
     ignored = {find_column(name, header, "column to ignore"): "ignored by the settings" for name in settings.ignore}
+    ignored |= dict.fromkeys({SITE_COLUMN}.intersection(header) - {label}, "it names a row's site")
     kinds = {find_column(name, header): kind for name, kind in settings.types.items()}
     own = {find_column(name, header): texts for name, texts in settings.missing_by_column.items()}
     markers = {name: tuple(filter(None, map(cell_text, settings.missing + own.get(name, [])))) for name in header}

@@ -63,9 +63,9 @@ def with_known_name(home: Home, settings: RunSettings) -> RunSettings:
     """A model that is named after its label stays one model, however the label is typed."""
     if settings.name or not settings.label or home.records(settings.model).exists():
         return settings
-    from dagan_core.scoring.parsing.headers import header_key
-
     for folder in sorted(home.root.glob("models/*")):
+        from dagan_core.scoring.parsing.headers import header_key  # it imports pandas, which a first run need not await
+
         if (known := BatchLog.read(folder).model) and header_key(known) == header_key(settings.model):
             return settings.model_copy(update={"name": known})
     return settings

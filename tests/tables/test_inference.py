@@ -168,3 +168,8 @@ def test_public_tables_get_the_kinds_that_a_person_would_give(data_folder):
 
     assert kinds("text/products_test.parquet") == "category category text text"
     assert kinds("text/employee_salaries.parquet") == "category " * 6 + "date number number"
+
+
+def test_the_column_that_names_a_rows_site_is_no_feature():
+    table = pd.DataFrame({"age": [31, 45, 52, 67], "dagan_target": list("abab"), "ill": list("yyny")})
+    assert infer_schema(table, "ill").names == ["age"]
