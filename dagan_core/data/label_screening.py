@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import lightgbm as lgb
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr, expit, logit, ndtr
@@ -111,6 +110,8 @@ def _source_probabilities(source: "Source", target: "Target") -> np.ndarray:
     objective = {"objective": "binary"} if task.outputs == 2 else {"objective": "multiclass", "num_class": task.outputs}
     settings = objective | {"num_leaves": 8, "max_bin": 63, "lambda_l2": 1.0} | base_parameters(0)
     categories = np.flatnonzero(source.encoding.categorical).tolist()
+    import lightgbm as lgb  # it takes a second, which a run without labels need not pay
+
     trees = lgb.train(settings, lgb.Dataset(values[~checks], labels[~checks], categorical_feature=categories), TREES)
 
     def logits(of: np.ndarray) -> np.ndarray:

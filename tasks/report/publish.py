@@ -13,7 +13,7 @@ from dagan.tasks.evaluate import Comparison
 from dagan.tasks.register import Registration
 from dagan.tasks.registry.tracking import TrackedRun
 from dagan.tasks.report.content import BatchReport, RunReport, TargetReport
-from dagan.tasks.report.render import PAGE, SUMMARY, render
+from dagan.tasks.report.render import PAGE, PLOTS, SUMMARY, plot, render
 from dagan.tasks.report.result import RunResult, TargetResult
 from dagan.tasks.retrain import Fitted, Models
 from dagan.tasks.runtime.events import show
@@ -47,6 +47,7 @@ def report(run: TrackedRun, settings: RunSettings, results: Results) -> RunResul
     """Write the report everywhere that it belongs, without example rows where they must not go."""
     workspace, registration = results.data.workspace, results.registration
     content, version = _content(settings, results), registration.version.version
+    plots = plot(workspace, content.targets)
     whole = render(workspace, content)
     shared = render(workspace, content.without_examples()) if workspace.rows_must_stay else whole
     path = workspace.home.folder("reports") / f"{slug(settings.model)}-v{version}.html"
@@ -76,14 +77,14 @@ def report(run: TrackedRun, settings: RunSettings, results: Results) -> RunResul
     notes = map(escape_markdown, [*result.notes, *(f"Why it was retrained: {cause}." for cause in results.causes)])
     links = [f"[MLflow run]({run.url})"] if run.url else []
     footer = " · ".join([*links, escape_markdown(f"Full report: {path}")])
-    summary = "\n\n".join([shared.read(SUMMARY).decode(), *notes, footer])
+    summary = "\n\n".join([shared.read(SUMMARY).decode(), plots.read(PLOTS).decode(), *notes, footer])
     show(settings.model, "summary", summary)
     get_run_logger().info("%s %s", result.headline, result.reason)
     return result
 
 
 def _content(settings: RunSettings, results: Results) -> RunReport:
-    """It holds nothing of this run's own, so a repeated run finds it in the cache."""
+    """It holds nothing of this run's own, such as its time, so that it can be cached."""
     data, registration = results.data, results.registration
     profiles, generators, augmented = map(finished, (results.profiles, results.generators, results.augmented))
     source, version, method = data.source.result(SourceFacts), registration.version, settings.training

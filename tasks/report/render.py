@@ -1,24 +1,30 @@
-"""The stage that draws the report."""
+"""The stages that draw the report."""
 
 import base64
 from pathlib import Path
 
 from dagan.tasks.cache.stage import stage
-from dagan.tasks.report.content import RunReport
+from dagan.tasks.report.content import RunReport, TargetReport
 from dagan.tasks.report.page import render_report
 from dagan.tasks.report.picture import plot_gaps
 from dagan.tasks.report.summary import render_summary
 
-PAGE, SUMMARY = "report.html", "summary.md"
+PAGE, SUMMARY, PLOTS = "report.html", "summary.md", "plots.md"
 _MOST_PLOTS = 8
 
 
 @stage("Write the report")
 def render(folder: Path, report: RunReport) -> None:
-    """Write the HTML page, and a Markdown summary with plots for Prefect's UI."""
+    """Write the HTML page, and a Markdown summary for Prefect's UI."""
     (folder / PAGE).write_text(render_report(report), encoding="utf-8")
+    (folder / SUMMARY).write_text(render_summary(report), encoding="utf-8")
+
+
+@stage("Plot the gaps")
+def plot(folder: Path, targets: dict[str, TargetReport]) -> None:
+    """Draw the summary's pictures. They take longer than the rest, and do not change with the decision."""
     plots = [
         f"![Missing cells](data:image/png;base64,{base64.b64encode(plot_gaps(name, target)).decode()})"
-        for name, target in list(report.targets.items())[:_MOST_PLOTS]
+        for name, target in list(targets.items())[:_MOST_PLOTS]
     ]
-    (folder / SUMMARY).write_text("\n\n".join([render_summary(report), *plots]), encoding="utf-8")
+    (folder / PLOTS).write_text("\n\n".join(plots), encoding="utf-8")

@@ -32,7 +32,10 @@ def computed(home, prefect_api, eventually):
             done = all(run["state_type"] == "COMPLETED" for run in runs)
             return done and any(run["name"] == "Write the report" for run in runs) and runs
 
-        return {run["name"] for run in eventually(finished) if run["state_name"] != "Cached"} - {"Register"}
+        return {run["name"] for run in eventually(finished) if run["state_name"] != "Cached"} - {
+            "Register",
+            "Plot the gaps",
+        }
 
     return stages
 
