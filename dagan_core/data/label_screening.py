@@ -119,6 +119,6 @@ def _source_probabilities(source: "Source", target: "Target") -> np.ndarray:
         return scores if scores.ndim == 2 else np.c_[np.zeros(len(of)), scores]
 
     checked, truth = logits(values[checks]), labels[checks]
-    sharpness = fit_temperature(checked, truth, np.ones(len(truth)))
-    own, blind = (logit_losses(each, truth).mean() for each in (sharpness * checked, 0 * checked + baseline))
-    return softmax(sharpness * logits(target.values)) if own < (1 - LEAST_SKILL) * blind else guess
+    inverse_temperature = fit_temperature(checked, truth, np.ones(len(truth)))
+    own, blind = (logit_losses(each, truth).mean() for each in (inverse_temperature * checked, 0 * checked + baseline))
+    return softmax(inverse_temperature * logits(target.values)) if own < (1 - LEAST_SKILL) * blind else guess

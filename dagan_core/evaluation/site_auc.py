@@ -9,6 +9,9 @@ BELIED = 3  # standard errors between the labels' AUC and the prior's, beyond wh
 # Standard errors of an AUC, tuned on the development sites and tables: the generators', and what a site adds that is
 # plainly unlike the source; and the share of two estimates' disagreement that counts as error too.
 GENERATORS_ERROR, ERROR_AT_A_DISTANCE, DISAGREEMENT_SHARE = 0.02, 0.02, 0.35
+# Invented cells say less about the label than the site's real ones, so the truth may be higher by this much for each
+# share of them. Tuned on the development table `flights`, where one column all but fixes the label.
+UNDERSTATED_BY_INVENTED = 0.15
 IMPLIED_ERROR = 0.03  # of the implied AUC where nothing has shifted, since no model is quite calibrated
 
 
@@ -23,7 +26,7 @@ def implied_auc(proba: np.ndarray) -> float:
     return float(np.mean(areas)) if areas else 0.5
 
 
-def before_labels(remasked: Estimate, implied: float, two_sample_auc: float) -> Estimate:
+def before_labels(remasked: Estimate, implied: float, two_sample_auc: float, invented_share: float = 0.0) -> Estimate:
     """Between the two, which err in different ways: half way at a site that is plainly unlike the source.
 
     The more the re-masked rows look like the site's, and the more there are, the more they count.
@@ -34,7 +37,8 @@ def before_labels(remasked: Estimate, implied: float, two_sample_auc: float) -> 
     weight = (1 + (1 - distance) * IMPLIED_ERROR**2 / (IMPLIED_ERROR**2 + sampling**2)) / 2
     disagreement = DISAGREEMENT_SHARE * (implied - remasked.value)
     error = np.linalg.norm([weight**0.5 * sampling, GENERATORS_ERROR, ERROR_AT_A_DISTANCE * distance, disagreement])
-    return _around(weight * remasked.value + (1 - weight) * implied, float(error))
+    found = _around(weight * remasked.value + (1 - weight) * implied, float(error))
+    return found.model_copy(update={"high": min(1.0, found.high + UNDERSTATED_BY_INVENTED * invented_share)})
 
 
 def after_labels(prior: Estimate, measured: Estimate, labels: np.ndarray) -> Estimate:

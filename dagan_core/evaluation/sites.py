@@ -73,7 +73,9 @@ class Site:
         if "champion" in members:
             expected = replace(expected, unconfirmed=self._unconfirmed(remasked, holdout, members, near_copies, rng))
         aucs = {
-            role: site_auc.before_labels(scores.auc, site_auc.implied_auc(own[role].proba), two_sample_auc)
+            role: site_auc.before_labels(
+                scores.auc, site_auc.implied_auc(own[role].proba), two_sample_auc, self.augmented.invented_share
+            )
             for role, scores in remasked.scores.items()
         }
         if near_copies:
@@ -154,14 +156,14 @@ class Site:
         draws, answers = bootstrap.over(self.target.people[chosen]), ask(self.models, rows, source)
         corrections = {role: own for role, model in self.models.items() if (own := correction_of(model))}
         # A correction flatters its model on the labels that it was fitted on, by an amount that it knows.
-        flattery = {
+        optimism = {
             role: each.optimism * self._share_among(rows, role, each) / len(rows) for role, each in corrections.items()
         }
         if self.cross_fitted is not None:
-            proba, flattery["candidate"] = self.cross_fitted[chosen], 0.0
+            proba, optimism["candidate"] = self.cross_fitted[chosen], 0.0
             answers["candidate"] = Predictions.of(self.models["candidate"], proba)
         losses = {
-            role: loss + flattery.get(role, 0.0) for role, loss in mean_losses(answers, labels, draws, source).items()
+            role: loss + optimism.get(role, 0.0) for role, loss in mean_losses(answers, labels, draws, source).items()
         }
         members = ask({role: uncorrected(self.models[role]) for role in corrections}, rows, source)
         added = {role: losses[role] - loss for role, loss in mean_losses(members, labels, draws, source).items()}
@@ -169,7 +171,7 @@ class Site:
             wider = (CROSS_FITTING_SPREAD - 1) * (added[role] - added[role][0])
             losses[role], added[role] = losses[role] + wider, added[role] + wider
         # How much it flatters the other metrics is not known, so those are the members' alone.
-        found = judge(answers | {role: members[role] for role in members if flattery[role]}, labels, draws, source)
+        found = judge(answers | {role: members[role] for role in members if optimism[role]}, labels, draws, source)
         scores = {role: _with_loss(each, losses[role]) for role, each in found.scores.items()}
         return replace(found, scores=scores, losses=losses), added
 

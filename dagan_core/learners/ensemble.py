@@ -41,9 +41,9 @@ def set_threshold(model: Model, source: Source, validation: ValidationRows) -> M
     rare = int(shares.argmin())
     if len(shares) > 2 or shares[rare] >= RARE or not (validation.labels == rare).any():
         return model
-    chances = model.probabilities(validation.values)[:, rare]
+    rare_proba = model.probabilities(validation.values)[:, rare]
     return replace(
-        model, threshold=_best_threshold(chances, validation.labels == rare, validation.weights), rare_class=rare
+        model, threshold=_best_threshold(rare_proba, validation.labels == rare, validation.weights), rare_class=rare
     )
 
 
@@ -53,12 +53,12 @@ def set_own_threshold(model: Model, probabilities: np.ndarray) -> Model:
     rare = int(shares.argmin())
     if len(shares) > 2 or shares[rare] >= RARE:
         return replace(model, threshold=None)
-    chances = probabilities[:, rare]
-    return replace(model, threshold=_best_threshold(chances, chances, np.ones(len(chances))), rare_class=rare)
+    rare_proba = probabilities[:, rare]
+    return replace(model, threshold=_best_threshold(rare_proba, rare_proba, np.ones(len(rare_proba))), rare_class=rare)
 
 
-def _best_threshold(chances: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
-    order = np.argsort(-chances, kind="stable")
+def _best_threshold(rare_proba: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
+    order = np.argsort(-rare_proba, kind="stable")
     found = (weights * truth)[order].cumsum()
     # For calibrated probabilities the best threshold is half the best F1 (Lipton et al., 2014), which is far
     # steadier than the place of the peak itself.

@@ -49,7 +49,8 @@ def sheet_name(file: str) -> str | None:
     """That of the table in an existing workbook. Other programs may look for the table by it."""
     with suppress(InputError, OSError, CalamineError), open_bytes(file) as stream:
         workbook = open_workbook(stream)
-        return next((name for name in workbook.sheet_names if workbook.get_sheet_by_name(name).height), None)
+        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names)
+        return next((sheet.name for sheet in sheets if sheet.height), None)
     return None
 
 

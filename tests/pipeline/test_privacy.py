@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from dagan.tasks.config.privacy import OWN_SERVER_VARIABLE
@@ -55,3 +56,22 @@ def test_a_refusal_that_quotes_a_cell_stays_on_the_machine(
     assert secret in refusal.value.cause
     eventually(lambda: events("run.failed"))
     assert secret.encode() not in on_the_servers()
+
+
+@pytest.mark.slow
+def test_no_person_reaches_a_remote_server_with_a_version(retrain, files, hospitals, name, on_the_servers, tmp_path):
+    def planted(table, site):
+        people = np.arange(len(table)) % 300
+        notes = [
+            f"seen again by the team on the ward, {site}Quixley{chr(97 + n % 26)}{chr(97 + n // 26)}" for n in people
+        ]
+        rows = table.assign(contact=[f"{site}.quixley{n}@example.org" for n in people], note=notes)
+        rows.loc[0, "bmi"] = 61.234567
+        rows.to_csv(tmp_path / f"{site}.csv", index=False)
+        return str(tmp_path / f"{site}.csv")
+
+    source, target = planted(hospitals.source, "source"), planted(hospitals.tests["rural_clinic"], "site")
+    assert retrain(files.settings(name, {"rural": target}, source=source)).promoted
+    told = on_the_servers().lower()
+    assert b"troponin" in told
+    assert [secret for secret in (b"quixley", b"61.2345") if secret in told] == []

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -105,6 +106,11 @@ def test_mlflow_models_serve_answers_every_form_of_request(served, rows, consume
             pd.testing.assert_frame_equal(
                 pd.DataFrame(answer.json()["predictions"]), served.predict(rows), check_dtype=False
             )
+        refusal = httpx.post(
+            f"{url}/invocations", json={"dataframe_records": [records[0], records[1] | {"age": "old"}]}
+        )
+    assert refusal.status_code == 400
+    assert re.search(r'"age".*row \d', refusal.json()["message"])
 
 
 @pytest.mark.slow

@@ -118,4 +118,4 @@ def test_a_workbook_written_over_keeps_its_sheets_name(tmp_path):
     table = pd.DataFrame({"age": [31, 45], "ward": ["a", "b"]})
     table.to_excel(tmp_path / "book.xlsx", sheet_name="Patients", index=False)
     write_table(table.assign(age=[32, 46]), tmp_path / "book.xlsx")
-    assert pd.read_excel(tmp_path / "book.xlsx", sheet_name="Patients")["age"].tolist() == [32, 46]
+    assert pd.read_excel(tmp_path / "book.xlsx", sheet_name="Patients", engine="calamine")["age"].tolist() == [32, 46]

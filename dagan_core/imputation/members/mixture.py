@@ -160,11 +160,11 @@ def _without_people(mixture: Components, points: np.ndarray, people: People, fre
     """A component that sits on a few people would be their portrait, so it becomes a copy of the largest."""
     kept = np.arange(len(mixture.shares))
     if len(kept) > 1:
-        chances = np.zeros((len(points), len(kept)))
+        memberships = np.zeros((len(points), len(kept)))
         person = np.unique(people.numbers, return_inverse=True)[1]
         for part in _condition(mixture, points, freedom):
-            np.add.at(chances, person[part.rows], part.responsibility.T)
-        sizes = chances.clip(max=1).sum(0)
+            np.add.at(memberships, person[part.rows], part.responsibility.T)
+        sizes = memberships.clip(max=1).sum(0)
         kept[sizes < people.fewest] = sizes.argmax()
     return Components(mixture.shares, (mixture.means[kept] * MEAN_STEPS).round() / MEAN_STEPS, mixture.scatters[kept])
 
