@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dagan.tasks.cache.store import Entry
 from dagan.tasks.config.settings import RunSettings
@@ -11,10 +10,6 @@ from dagan.tasks.runtime.digests import digest_of
 from dagan.tasks.validate.join import TABLE
 from dagan.tasks.validate.run import Validated
 from dagan_core.tables.atomic import replacing
-
-if TYPE_CHECKING:
-    import numpy as np
-    import pandas as pd
 
 # The inputs of so many of the latest versions, and of the latest champions, are kept for a promotion or a rollback.
 _VERSIONS_KEPT = 5
@@ -70,12 +65,13 @@ def _keep(data: Validated, settings: RunSettings, folder: Path) -> Inputs:
     import numpy as np
 
     from dagan_core.data.datasets import Source, Target
+    from dagan_core.splits import hash_rows
 
     def hashes(entry: Entry, kind: type[Source] | type[Target]) -> str:
         if not (path := folder / f"{entry.identity}.npy").exists():
             table = entry.load(kind.load)
             with replacing(path) as partial, partial.open("wb") as file:
-                np.save(file, _row_hashes(table.rows.assign(**{"": table.labels})))
+                np.save(file, np.unique(hash_rows(table.rows.assign(**{"": table.labels}))))
         return path.name
 
     def table(entry: Entry) -> str:
@@ -96,13 +92,6 @@ def _keep(data: Validated, settings: RunSettings, folder: Path) -> Inputs:
     estimator = data.workspace.config.estimator
     chosen = [settings.training.model_dump(mode="json"), estimator.identity if estimator else None]
     return Inputs(source=hashes(data.source, Source), settings=digest_of(chosen), sites=sites)
-
-
-def _row_hashes(rows: "pd.DataFrame") -> "np.ndarray":
-    import numpy as np
-    import pandas as pd
-
-    return np.unique(pd.util.hash_pandas_object(rows[sorted(rows.columns)], index=False))
 
 
 def _record(ancestry: Ancestry, key: str, inputs: Inputs) -> None:
